@@ -1,0 +1,55 @@
+"""Any timm model as a backbone."""
+
+from typing import Any, Self
+
+from torch import Tensor
+
+from fewleaf.backbones.base import Backbone
+from fewleaf.errors import FewleafError
+
+
+def check_blocks(blocks: int | None, depth: int) -> None:
+    if blocks is not None and not 0 <= blocks <= depth:
+        raise FewleafError(f"--blocks must be between 0 and {depth} for this backbone, not {blocks}.")
+
+
+class TimmBackbone(Backbone):
+    """A block is one of timm's own parameter groups. timm can't resume a pass midway, so none is cached if any trains."""
+
+    def __init__(self, network: Any, blocks: int | None) -> None:
+        super().__init__()
+        self.network, self.blocks = network, blocks
+        self.dim = getattr(network, "head_hidden_size", network.num_features)
+        network.requires_grad_(blocks is None)
+        if blocks == 0:
+            self.frozen_stage = "embedding"
+        elif blocks is not None:
+            self.unfreeze(blocks)
+
+    def unfreeze(self, blocks: int) -> None:
+        from timm.models import group_parameters
+
+        grouped = group_parameters(self.network, self.network.group_matcher(coarse=False), output_values=True)
+        groups = [grouped[order] for order in sorted(grouped)]
+        check_blocks(blocks, len(groups))
+        for group in groups[-blocks:]:
+            for parameter in group:
+                parameter.requires_grad_(True)
+
+    def train(self, mode: bool = True) -> Self:
+        # BatchNorm keeps its statistics unless everything trains, so one photo can't affect another.
+        return super().train(mode and self.blocks is None)
+
+    def frozen(self, images: Tensor) -> Tensor:
+        return self.embed(images) if self.blocks == 0 else images
+
+    def trained(self, hidden: Tensor) -> Tensor:
+        return hidden if self.blocks == 0 else self.embed(hidden)
+
+    def embed(self, images: Tensor) -> Tensor:
+        return self.network(images)
+
+    def feature_maps(self, images: Tensor) -> list[Tensor]:
+        if not hasattr(self.network, "forward_intermediates"):
+            return [self.network.forward_features(images)]
+        return self.network.forward_intermediates(images, intermediates_only=True)[-4:]

@@ -1,0 +1,49 @@
+"""Options that mean the same in every command."""
+
+import os
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from fewleaf.errors import FewleafError
+
+_SHARED: dict[str, dict[str, Any]] = {
+    "--seed": {"type": int, "help": "seeds every random choice (default 0)"},
+    "--device": {"help": "auto (the default), cpu, cuda, cuda:N or mps"},
+    "--json": {"type": Path, "metavar": "FILE", "help": "also write the result as JSON"},
+    "--csv": {"type": Path, "metavar": "FILE", "help": "write a row for each photo"},
+    "--report": {"type": Path, "metavar": "DIR", "help": "write an HTML page, and its figures as PDF and PNG"},
+    "--label-separator": {"metavar": "S", "help": "what parts the labels in a table's cell: a mark, space or none"},
+    "--out": {"type": Path, "metavar": "RUN", "help": "a new folder for the run (default runs/RECIPE-N)"},
+    "--resume": {
+        "nargs": "?",
+        "const": True,
+        "metavar": "RUN",
+        "help": "go on with RUN, or with --out, or with the newest unfinished run",
+    },
+    "--backbone": {"metavar": "NAME", "help": "a timm model, a registered backbone or a run"},
+    "--blocks": {"type": int, "metavar": "N", "help": "how many of the backbone's last blocks train"},
+    "--size": {"type": int, "metavar": "PIXELS", "help": "photos are squashed to this square"},
+    "--chunk": {"type": int, "metavar": "N", "help": "the most photos in one pass: less memory, the same result"},
+}
+TRAINING = ("--out", "--resume", "--backbone", "--blocks", "--size", "--chunk", "--seed", "--device", "--json")
+
+
+def add_shared(parser: ArgumentParser, *names: str) -> None:
+    for name in names:
+        parser.add_argument(name, **_SHARED[name])
+
+
+def add_numbers(parser: ArgumentParser, kind: type, **helps: str) -> None:
+    for name, text in helps.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=text)
+
+
+def check_outputs(*files: Path | None, folder: Path | None = None) -> None:
+    """Refuses a place that can't be written before the long work, not after it."""
+    for path in filter(None, [*files, folder]):
+        if path.exists() and path.is_dir() != (path == folder):
+            raise FewleafError(f"{path} is {'not ' * (path == folder)}a folder. Choose another name.")
+        existing = next(place for place in [path.absolute(), *path.absolute().parents] if place.exists())
+        if not os.access(existing, os.W_OK) or (not path.exists() and not existing.is_dir()):
+            raise FewleafError(f"{path} can't be written. Choose another place.")

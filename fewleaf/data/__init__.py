@@ -1,0 +1,1 @@
+"""Photos, labelled collections, episodes and the catalogue."""

@@ -1,0 +1,110 @@
+"""Drawing seeded N-way K-shot episodes."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, overload
+
+import numpy as np
+
+from fewleaf.data.collection import Collection
+from fewleaf.errors import FewleafError, require_at_least, some
+
+_TRIES = 200
+
+
+class Episode(NamedTuple):
+    """Indices into a collection, one row for each way."""
+
+    support: np.ndarray  # (ways, shots)
+    queries: np.ndarray  # (ways, queries)
+
+    @property
+    def photos(self) -> list[int]:
+        """The support, way by way, and then the queries."""
+        return [*self.support.ravel().tolist(), *self.queries.ravel().tolist()]
+
+
+class EpisodeSampler(Sequence[list[int]]):
+    """Episode i depends only on the seed and i. Iterating gives index lists, as a `DataLoader` batch sampler does.
+
+    No photo is used twice in an episode, and no group is in both the support and the queries.
+    `ways=None` takes every class.
+    """
+
+    def __init__(
+        self,
+        collection: Collection,
+        *,
+        ways: int | None = None,
+        shots: int = 5,
+        queries: int = 15,
+        episodes: int = 300,
+        seed: int = 0,
+    ) -> None:
+        require_at_least(1, shots=shots, queries=queries, episodes=episodes)
+        require_at_least(2, ways=ways)
+        require_at_least(0, seed=seed)
+        self.collection, self.ways = collection, ways or len(collection.classes)
+        self.shots, self.queries, self.count, self.seed = shots, queries, episodes, seed
+        self.members = [np.flatnonzero(collection.labels == label) for label in range(len(collection.classes))]
+        self._check_sizes()
+
+    def __len__(self) -> int:
+        return self.count
+
+    @overload
+    def __getitem__(self, index: int) -> list[int]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[list[int]]: ...
+    def __getitem__(self, index: int | slice) -> list:
+        chosen = range(self.count)[index]
+        return self.episode(chosen).photos if isinstance(chosen, int) else [self[at] for at in chosen]
+
+    def episodes(self) -> Iterator[Episode]:
+        return map(self.episode, range(self.count))
+
+    def episode(self, index: int) -> Episode:
+        random, groups = np.random.default_rng([self.seed, index]), self.collection.groups
+        classes = np.sort(random.choice(len(self.members), self.ways, replace=False))
+        for attempt in range(_TRIES):
+            orders = [random.permutation(self.members[label]) for label in classes]
+            if attempt >= 5:  # few, large groups: take the support from as few of them as possible
+                rank = random.permutation(groups.max() + 1)
+                support = np.stack([o[np.argsort(rank[groups[o]], kind="stable")[: self.shots]] for o in orders])
+            else:
+                support = np.stack([order[: self.shots] for order in orders])
+            taken = np.zeros(len(groups), bool)
+            taken[groups[support]] = True
+            free = [order[~taken[groups[order]]][: self.queries] for order in orders]
+            if all(len(photos) == self.queries for photos in free):
+                return Episode(support, np.stack(free))
+        label, left = min(zip(classes, free, strict=True), key=lambda pair: len(pair[1]))
+        members = self.members[label]
+        raise FewleafError(
+            f"{self.collection.name}: {self.collection.classes[label]!r} has {len(members)} photos in "
+            f"{len(set(groups[members]))} groups (copies of a photo, or the table's `group`). A group can't be in both "
+            f"the support and the queries, so {self.shots} shots left {len(left)} of the {self.queries} queries. "
+            "Lower --shots or --queries, or add photos from other groups."
+        )
+
+    def _check_sizes(self) -> None:
+        name, counts = self.collection.name, self.collection.counts
+        if self.ways > len(counts):
+            raise FewleafError(f"{name} has {len(counts)} classes, too few for {self.ways} ways. Lower --ways.")
+        needed, least = self.shots + self.queries, min(counts.values())
+        if least >= needed:
+            return
+        fits = [f"--shots {self.shots} --queries {least - self.shots}"] if least > self.shots else []
+        fits += [f"--shots {least - self.queries} --queries {self.queries}"] if least > self.queries else []
+        fits = fits or ([f"--shots {least // 2} --queries {least - least // 2}"] if least > 1 else [])
+        small = some(f"{label!r} has {count}" for label, count in counts.items() if count < needed)
+        remedy = f"{' or '.join(fits)} would fit." if fits else "Add photos: a class needs at least 2."
+        raise FewleafError(
+            f"{name}: {self.shots} shots and {self.queries} queries need {needed} photos a class, but {small}. {remedy}"
+        )
+
+
+def bounded_pool(collection: Collection, most_per_class: int, seed: int) -> Collection:
+    """A seeded sample with at most so many photos of each class."""
+    random = np.random.default_rng(seed)
+    chosen = [random.permutation(np.flatnonzero(column))[:most_per_class] for column in collection.multi_hot.T]
+    return collection.subset(np.unique(np.concatenate(chosen)))

@@ -1,0 +1,57 @@
+"""What one look at a file tells: its digest, whether it decodes, a tiny likeness and its corners' colour."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from fewleaf.cache import Cache, key_of
+from fewleaf.data.photos import DECODER, PhotoLike, UnreadablePhoto, digest_of, read_photo
+from fewleaf.parallel import batched, thread_map
+from fewleaf.progress import track
+
+LIKENESS = 32  # pixels a side
+_CORNER = 3
+
+
+class Facts(NamedTuple):
+    digest: str = ""
+    corners: bytes = b""  # mean RGB of each corner
+    likeness: bytes = b""  # grey, LIKENESS × LIKENESS
+    error: str = ""
+
+
+def inspect_photo(photo: PhotoLike) -> Facts:
+    try:
+        image = read_photo(photo, 4 * LIKENESS)
+    except UnreadablePhoto as error:
+        return Facts(error=error.cause)
+    small = image.resize((LIKENESS, LIKENESS), Image.Resampling.BILINEAR)
+    edges = np.r_[:_CORNER, -_CORNER:0]
+    corners = np.asarray(small)[edges][:, edges].reshape(2, _CORNER, 2, _CORNER, 3).mean((1, 3))
+    return Facts(digest_of(photo), corners.round().astype(np.uint8).tobytes(), small.convert("L").tobytes())
+
+
+def inspect_files(paths: Sequence[Path]) -> list[Facts]:
+    cache = Cache("photos")
+    keys = [stamp_of(path) for path in paths]
+    known = {key: Facts(value[:32].hex(), value[32:44], value[44:]) for key, value in cache.get(keys).items()}
+    new = {key: path for key, path in zip(keys, paths, strict=True) if key not in known}
+    inspected = track(thread_map(inspect_photo, new.values()), "Checking photos", len(new))
+    for batch in batched(zip(new, inspected, strict=True), 1000):
+        known.update(batch)
+        cache.put({key: bytes.fromhex(f.digest) + f.corners + f.likeness for key, f in batch if not f.error})
+    return [known[key] for key in keys]
+
+
+def stamp_of(path: Path) -> bytes:
+    """A key that changes whenever the file does."""
+    stamp = None
+    with suppress(OSError):
+        status = path.stat()
+        stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    return key_of(DECODER, os.path.abspath(path), stamp)

@@ -1,0 +1,65 @@
+"""What a table's label cells mean: one name, several, or a yes or no."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from fewleaf.errors import FewleafError
+
+_YES = {"1", "true", "yes", "y", "x", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "истина"}
+_NO = {"0", "false", "no", "n", "", "falsch", "faux", "falso", "onwaar", "ложь"}
+_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+
+
+def split_named(name: str) -> str | None:
+    return _SPLITS.get(name.strip().lower())
+
+
+def whole_number(cell: str) -> str:
+    """ "3.0" and "3,00" are how a spreadsheet may write 3."""
+    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", cell)
+
+
+def yes_or_no(cell: str) -> bool | None:
+    word = whole_number(cell).casefold()
+    return True if word in _YES else False if word in _NO else None
+
+
+def commonest_spellings(names: Sequence[str]) -> dict[str, str]:
+    """Maps each name to the commonest of those that differ from it only in letter case."""
+    counts = Counter(names)
+    chosen = {name.casefold(): name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    return {name: chosen[name.casefold()] for name in counts}
+
+
+def split_cells(cells: Sequence[str], separator: str | None) -> list[tuple[str, ...]]:
+    """Each cell's labels. With no `separator` given, the cells themselves must settle it."""
+    labels = {cell: [" ".join(cell.split())] for cell in set(cells)}
+    marks = {None: [";", "|", ",", " "], "none": [], "space": [" "], "": []}.get(separator, [str(separator)])
+    for mark in marks:
+        if separator or _separates(mark, {name.casefold() for names in labels.values() for name in names}):
+            labels = {cell: [part for name in names for part in _parts(name, mark)] for cell, names in labels.items()}
+    return [tuple(labels[cell]) for cell in cells]
+
+
+def _parts(name: str, mark: str) -> list[str]:
+    return [part.strip() for part in name.split(mark) if part.strip()]
+
+
+def _separates(mark: str, names: set[str]) -> bool:
+    # PlantVillage's Crop___Disease names hold commas and spaces of their own.
+    joined = sorted(name for name in names if mark in name and "___" not in name)
+    if mark in ";|" or not joined:
+        return mark in ";|"
+    alone = {name: [part in names for part in _parts(name, mark)] for name in joined}
+    if all(map(all, alone.values())):
+        return True
+    doubtful = [name for name in joined if any(alone[name]) or mark == "," or "_" in name]
+    if doubtful:
+        option = "space" if mark == " " else f"'{mark}'"
+        raise FewleafError(
+            f"{doubtful[0]!r} could be one label or several. "
+            f"Say which: `--label-separator {option}` or `--label-separator none`."
+        )
+    return False

@@ -1,0 +1,104 @@
+"""The one way in: a catalogue name or a path becomes a checked `Collection`."""
+
+import os
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from fewleaf.data.catalogue import CATALOGUE, download
+from fewleaf.data.collection import Collection, LeftOut, Listing, Photo
+from fewleaf.data.inspection import inspect_files
+from fewleaf.data.labels import commonest_spellings
+from fewleaf.data.layouts import list_photos
+from fewleaf.data.twins import merged_groups, twin_pairs
+from fewleaf.errors import FewleafError, some
+from fewleaf.files import StrPath
+from fewleaf.progress import note
+
+DataLike = StrPath | Collection
+SPLIT_ORDER = {"train": 0, None: 1, "val": 2, "test": 3}
+
+
+def load_collection(data: DataLike, *, label_separator: str | None = None, min_classes: int = 2) -> Collection:
+    """Lists and checks labelled photos. Whatever would mislead is moved to `left_out`, with its cause."""
+    if isinstance(data, Collection):
+        return data
+    name, root, listing = locate(data, label_separator)
+    collection = check(name, root, listing)
+    _report(collection)
+    present = {label.casefold() for label in collection.classes}
+    for label, folder in listing.class_folders.items():
+        if label.casefold() not in present:
+            raise FewleafError(
+                f"The class {label!r} has no usable photo ({_reasons(collection, folder)}). "
+                f"Add photos to {folder}, or remove it."
+            )
+    if not collection.photos:
+        raise FewleafError(f"{data} has no usable photo ({_reasons(collection, root)}).")
+    if len(collection.classes) < min_classes:
+        raise FewleafError(
+            f"{data} holds one class ({some(collection.classes)}: {len(collection)} photos), and at least "
+            f"{min_classes} are needed. Give the folder that holds one folder for each class."
+        )
+    return collection
+
+
+def locate(data: StrPath, label_separator: str | None) -> tuple[str, Path, Listing]:
+    path = Path(data).expanduser()
+    if not path.exists():
+        if str(data).lower() not in CATALOGUE:
+            raise FewleafError(f"{data} is neither a path that exists nor a named set ({', '.join(CATALOGUE)}).")
+        path = download(str(data).lower())
+    path = Path(os.path.abspath(path))
+    return (path.name if path.is_dir() else path.stem), *list_photos(path, label_separator)
+
+
+def check(name: str, root: Path, listing: Listing) -> Collection:
+    left_out = list(listing.left_out)
+    spelling = commonest_spellings([label for photo in listing.photos for label in photo.labels])
+    copies: dict[str, list[Photo]] = defaultdict(list)
+    likenesses = {}
+    for photo, facts in zip(listing.photos, inspect_files([photo.path for photo in listing.photos]), strict=True):
+        if facts.error:
+            left_out.append(LeftOut(photo.path, "unreadable", facts.error))
+            continue
+        labels = tuple(sorted({spelling[label] for label in photo.labels}))
+        copies[facts.digest].append(Photo(photo.path, labels, photo.split, photo.group, facts.digest))
+        likenesses[facts.digest] = facts.likeness
+
+    usable: list[Photo] = []
+    for same in copies.values():
+        if len({photo.labels for photo in same}) > 1:
+            cause = f"the same photo is labelled {' and '.join(sorted({'+'.join(photo.labels) for photo in same}))}"
+            left_out += [LeftOut(photo.path, "conflict", cause) for photo in same]
+        else:
+            usable += sorted(same, key=lambda photo: SPLIT_ORDER[photo.split])
+
+    kept: dict[str, Photo] = {}
+    group_names: dict[int, str] = {}
+    if usable:
+        digests = [photo.digest for photo in usable]
+        twins = twin_pairs([likenesses[digest] for digest in digests])
+        for photo, group in zip(usable, merged_groups(twins, digests, [p.group for p in usable]), strict=True):
+            if first := kept.get(photo.digest):
+                kind = "copy" if first.split == photo.split else "leak"
+                left_out.append(LeftOut(photo.path, kind, f"the same bytes as {os.path.relpath(first.path, root)}"))
+            else:
+                kept[photo.digest] = photo._replace(group=group_names.setdefault(group, photo.digest))
+    classes = tuple(sorted({label for photo in kept.values() for label in photo.labels}))
+    return Collection(name, root, list(kept.values()), classes, left_out)
+
+
+def _reasons(collection: Collection, folder: Path) -> str:
+    inside = [item for item in collection.left_out if item.path.is_relative_to(folder)] or None
+    return some(f"{collection.relative(item.path)}: {item.cause}" for item in inside) if inside else "none was found"
+
+
+def _report(collection: Collection, most_of_a_kind: int = 10) -> None:
+    seen: Counter[str] = Counter()
+    for path, kind, cause in collection.left_out:
+        seen[kind] += 1
+        if seen[kind] <= most_of_a_kind:
+            note(f"{collection.name}: left out {collection.relative(path)}: {cause}")
+    for kind, count in seen.items():
+        if count > most_of_a_kind:
+            note(f"{collection.name}: left out {count} in all as {kind}; `fewleaf data audit --json FILE` lists them")

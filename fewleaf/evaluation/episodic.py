@@ -1,0 +1,169 @@
+"""Few-shot evaluation: seeded episodes on crops that the model has not seen."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from fewleaf import __version__
+from fewleaf.data.collection import Collection
+from fewleaf.data.drawn import MARKER
+from fewleaf.data.episodes import Episode, EpisodeSampler
+from fewleaf.data.loading import DataLike, load_collection
+from fewleaf.errors import FewleafError
+from fewleaf.evaluation.metrics import class_scores, confusion_matrix
+from fewleaf.evaluation.scoring import (
+    background_accuracy,
+    corner_colours,
+    episode_accuracies,
+    interval95,
+    predict_episodes,
+)
+from fewleaf.heads import HEADS, FewShotHead
+from fewleaf.model.choice import Chosen, ModelLike, choose_model
+from fewleaf.model.device import choose_device, seeded
+from fewleaf.model.embedding import Embedder
+from fewleaf.progress import note
+
+TARGETS = ("guava", "jamun", "cassava")
+
+
+@dataclass(frozen=True)
+class Result:
+    data: str
+    ways: int
+    shots: int
+    episodes: int
+    accuracy: float
+    ci95: float
+    head: str
+    queries: int
+    background_accuracy: float
+    classes: list[dict] = field(repr=False)
+    confusion: list[list[int]] = field(repr=False)
+    episode_accuracies: list[float] = field(repr=False)
+
+
+@dataclass
+class Evaluation:
+    about: dict[str, Any]
+    losses: list[float] = field(repr=False)
+    results: list[Result] = field(default_factory=list)
+    sets: dict[str, tuple[Collection, Tensor]] = field(default_factory=dict, repr=False)  # with each one's embeddings
+
+    def to_json(self) -> dict[str, Any]:
+        return self.about | {"results": [asdict(result) for result in self.results]}
+
+
+def evaluate(
+    model: ModelLike | None = None,
+    data: DataLike | Sequence[DataLike] = TARGETS,
+    *,
+    shots: int | Sequence[int] = (1, 5, 15),
+    heads: str | Sequence[str] | None = None,
+    ways: int | None = None,
+    queries: int = 15,
+    episodes: int = 300,
+    seed: int = 0,
+    device: str | None = None,
+    label_separator: str | None = None,
+) -> Evaluation:
+    """Scores every head on the same episodes, for each set and number of shots. `ways=None` takes every class."""
+    chosen, place = choose_model(model), choose_device(device)
+    scorers = {name: _head(chosen, name) for name in _listed(heads or chosen.model.head_name)}
+    loaded = [load_collection(each, label_separator=label_separator) for each in _listed(data)]
+    collections = {name: unseen(each, chosen) for name, each in zip(_names(loaded), loaded, strict=True)}
+    # Every set's episodes are drawn first, so that a class that is too small is named before the long work.
+    plans = {
+        name: [
+            list(EpisodeSampler(each, ways=ways, shots=k, queries=queries, episodes=episodes, seed=seed).episodes())
+            for k in dict.fromkeys(_listed(shots))
+        ]
+        for name, each in collections.items()
+    }
+    record = chosen.run.record if chosen.run else {}
+    about = {
+        "model": chosen.name,
+        "backbone": chosen.model.spec.name,
+        "recipe": record.get("recipe", {}).get("name"),
+        "mode": record.get("mode"),
+        "photos_used": record.get("photos_used"),
+        "seed": seed,
+        "device": place.name,
+        "precision": place.precision,
+        "fewleaf": __version__,
+        "drawn": any((each.root / MARKER).exists() for each in loaded),
+        "sets": {
+            name: {"photos": len(each), "seen_in_training": len(whole) - len(each), "left_out": each.left_out_records()}
+            for (name, each), whole in zip(collections.items(), loaded, strict=True)
+        },
+    }
+    evaluation, embedder = Evaluation(about, record.get("history", {}).get("loss", [])), Embedder(chosen.model, place)
+    for name, collection in collections.items():
+        embeddings = embedder.embed(collection.photos)
+        evaluation.sets[name] = collection, embeddings
+        evaluation.results += _results(name, collection, embeddings, plans[name], scorers)
+    return evaluation
+
+
+def unseen(collection: Collection, chosen: Chosen) -> Collection:
+    """Without the photos that the model learned from, or their copies."""
+    groups = {photo.group for photo in collection.photos if photo.digest in chosen.model.seen}
+    rest = collection.subset(at for at, photo in enumerate(collection.photos) if photo.group not in groups)
+    if not rest.photos:
+        raise FewleafError(f"{chosen.name} learned from every photo in {collection.name}. Score it on other photos.")
+    if groups:
+        note(f"{collection.name}: left out {len(collection) - len(rest)} photos that {chosen.name} learned from.")
+    return rest
+
+
+def _results(
+    name: str, collection: Collection, embeddings: Tensor, plans: list[list[Episode]], heads: dict[str, FewShotHead]
+) -> Iterator[Result]:
+    corners = corner_colours(collection)
+    for episodes in plans:
+        ways, shots = episodes[0].support.shape
+        truth = collection.labels[np.stack([episode.queries for episode in episodes])]
+        background = background_accuracy(corners, episodes)
+        for head_name, head in heads.items():
+            answers = predict_episodes(head, embeddings, episodes)
+            accuracies = episode_accuracies(answers)
+            confusion = confusion_matrix(truth, np.take_along_axis(truth, answers, 1), len(collection.classes))
+            yield Result(
+                data=name,
+                ways=ways,
+                shots=shots,
+                episodes=len(episodes),
+                accuracy=float(accuracies.mean()),
+                ci95=interval95(accuracies),
+                head=head_name,
+                queries=truth.shape[2],
+                background_accuracy=background,
+                classes=class_scores(confusion, collection.classes),
+                confusion=confusion.tolist(),
+                episode_accuracies=accuracies.tolist(),
+            )
+
+
+def _head(chosen: Chosen, name: str) -> FewShotHead:
+    if name == chosen.model.head_name:
+        return chosen.model.head
+    with seeded(0):
+        head = HEADS[name](chosen.model.backbone.dim).eval()
+    if any(True for _ in head.parameters()):
+        raise FewleafError(f"The {name} head must be trained, and {chosen.name} has none. Choose another --head.")
+    return head
+
+
+def _listed(value: Any) -> list:
+    return [value] if isinstance(value, str | int | os.PathLike | Collection) else list(value)
+
+
+def _names(collections: list[Collection]) -> list[str]:
+    """Folders of one name are told apart by their paths."""
+    names = [each.name for each in collections]
+    paths = [each.name if names.count(each.name) == 1 else str(each.root) for each in collections]
+    return [path if paths.count(path) == 1 else f"{path} ({at + 1})" for at, path in enumerate(paths)]

@@ -1,0 +1,28 @@
+"""Ridge regression onto one-hot labels, solved in closed form (Bertinetto et al., 2019)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fewleaf.heads.base import FewShotHead, Support
+
+
+class RidgeHead(FewShotHead):
+    """Works on unit vectors centred on the support. Every class weighs the same, whatever its size."""
+
+    alpha = 0.1
+    scale = 10.0
+
+    def forward(self, support: Support, queries: Tensor) -> Tensor:
+        return self.adapt(support)(queries)
+
+    def adapt(self, support: Support) -> Callable[[Tensor], Tensor]:
+        unit = Support(F.normalize(support.embeddings, dim=-1), support.labels)
+        centre, counts = unit.prototypes().mean(-2, keepdim=True), support.counts()
+        examples = F.normalize(unit.embeddings - centre, dim=-1)
+        crowding = support.labels @ (counts / counts.mean(-1, keepdim=True)).unsqueeze(-1)
+        gram = examples @ examples.mT + torch.diag_embed(self.alpha * crowding.squeeze(-1))
+        weights = examples.mT @ torch.linalg.solve(gram, support.labels - 1 / counts.shape[-1])
+        return lambda queries: self.scale * F.normalize(F.normalize(queries, dim=-1) - centre, dim=-1) @ weights

@@ -1,0 +1,1 @@
+"""A backbone with its head and preprocessing, its stored forms, and embedding photos with it."""

@@ -1,0 +1,1 @@
+"""One training loop, and the episodic and supervised steps that it runs."""

@@ -1,0 +1,40 @@
+"""Recipes for episodic training."""
+
+from dataclasses import dataclass
+
+from fewleaf.data.augment import Augmentation
+from fewleaf.errors import require_at_least
+from fewleaf.registry import Registry
+
+
+@dataclass(frozen=True)
+class MetaRecipe:
+    """The defaults are ViTRelNet's. Every field is an option of `meta_train`."""
+
+    name: str = "vitrelnet"
+    backbone: str = "vit_base_patch16_224.augreg2_in21k_ft_in1k"
+    blocks: int = 3
+    size: int | None = None
+    imagenet_statistics: bool = True  # as the paper normalises, whatever the weights were trained with
+    head: str = "relation"
+    loss: str = "mse"
+    episodes: int = 2500
+    ways: int = 10
+    shots: int = 5
+    queries: int = 5
+    backbone_lr: float = 1e-5
+    head_lr: float = 1e-4
+    augmentation: Augmentation | None = Augmentation()  # noqa: RUF009
+    chunk: int | None = None  # the most photos in one pass
+    exact: bool = False  # turns off the three shortcuts below
+    views: int = 2  # augmented views kept of each photo
+    tokens: int = 48  # random patch tokens that the trained blocks see; 0 keeps all
+    pool: int = 128  # the most photos drawn on from each class
+
+    def __post_init__(self) -> None:
+        require_at_least(1, views=self.views, pool=self.pool, chunk=self.chunk, episodes=self.episodes)
+        require_at_least(0, tokens=self.tokens, backbone_lr=self.backbone_lr, head_lr=self.head_lr)
+        require_at_least(32, size=self.size)
+
+
+META_RECIPES: Registry[MetaRecipe] = Registry("meta-train recipe", {"vitrelnet": MetaRecipe()})

@@ -1,0 +1,101 @@
+"""Augmented views of the training photos, taken through the backbone's frozen stage."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from fewleaf.cache import Cache, key_of
+from fewleaf.data.augment import Augmentation
+from fewleaf.data.collection import Photo
+from fewleaf.model.embedding import Embedder, as_images, read_checked
+from fewleaf.model.model import tensor_bytes
+from fewleaf.parallel import batched, thread_map
+from fewleaf.progress import track
+
+PIXEL_BYTES = 1_000_000_000  # decoded photos kept in memory
+VIEW_BYTES = 2_200_000_000  # frozen outputs kept in memory
+View = tuple[int, int]  # a photo's index, and the number that seeds its augmentation
+
+
+class FreshViews:
+    """Computes a view each time that it is drawn."""
+
+    pixel_bytes = PIXEL_BYTES
+
+    def __init__(self, embedder: Embedder, photos: Sequence[Photo], augmentation: Augmentation | None) -> None:
+        self.embedder, self.photos, self.augmentation = embedder, photos, augmentation
+        keep = lru_cache(self.pixel_bytes // (3 * embedder.size**2))
+        self.pixels = keep(lambda index: read_checked(photos[index], embedder.size))
+        self.decoded: set[int] = set()
+
+    def __call__(self, views: Sequence[View]) -> Tensor:
+        indices = [index for index, _ in views]
+        # Threads only cost time once the photos are in memory.
+        in_memory = self.decoded.issuperset(indices) and len(self.decoded) <= self.pixels.cache_info().currsize
+        pixels = list(map(self.pixels, indices) if in_memory else thread_map(self.pixels, indices))
+        self.decoded.update(indices)
+        seeds = [(int(self.photos[index].digest[:16], 16), number) for index, number in views]
+        place = self.embedder.device.place
+        size = 1 if place.type == "cpu" else len(views)  # one photo stays in the processor's cache
+        images = torch.cat(
+            [
+                self._augment(as_images(pixels[at : at + size], place), seeds[at : at + size])
+                for at in range(0, len(views), size)
+            ]
+        )
+        if self.embedder.model.backbone.frozen_stage is None:
+            return self.embedder.model.preprocessing.normalise(images)
+        return self.embedder.run(images, self.embedder.backbone.frozen).to(self.embedder.device.dtype)
+
+    def fill(self, views: Sequence[View]) -> None:
+        """Gets ready for these views."""
+
+    def _augment(self, images: Tensor, seeds: Sequence[Sequence[int]]) -> Tensor:
+        return self.augmentation(images, seeds) if self.augmentation else images
+
+
+class CachedViews(FreshViews):
+    """Computes a view once. One that the cache has lost is computed again, to the same bits."""
+
+    pixel_bytes = 20_000_000
+
+    def __init__(self, embedder: Embedder, photos: Sequence[Photo], augmentation: Augmentation | None) -> None:
+        super().__init__(embedder, photos, augmentation)
+        self.cache, self.base = Cache("features"), (embedder.key(frozen_only=True), augmentation)
+        self.shape = super().__call__([(0, 0)]).shape[1:]
+        self.room = VIEW_BYTES // (self.shape.numel() * embedder.device.dtype.itemsize)
+        self.memory: dict[bytes, bytes] = {}
+
+    def __call__(self, views: Sequence[View]) -> Tensor:
+        keys = self._keys(views)
+        found = {key: self.memory[key] for key in keys if key in self.memory}
+        if absent := [key for key in keys if key not in found]:
+            found |= self._remember(self.cache.get(absent))
+            found |= self._compute({key: view for key, view in zip(keys, views, strict=True) if key not in found})
+        device = self.embedder.device
+        joined = torch.frombuffer(bytearray().join(found[key] for key in keys), dtype=device.dtype)
+        return joined.view(-1, *self.shape).to(device.place)
+
+    def fill(self, views: Sequence[View]) -> None:
+        keyed = dict(zip(self._keys(views), views, strict=True))
+        held = self.cache.holds(list(keyed))
+        new = [(key, view) for key, view in keyed.items() if key not in held]
+        for batch in batched(track(new, "Caching the frozen blocks", len(new), "view"), 8 * self.embedder.batch):
+            self._compute(dict(batch))
+
+    def _keys(self, views: Sequence[View]) -> list[bytes]:
+        return [key_of(self.base, self.photos[index].digest, number) for index, number in views]
+
+    def _compute(self, views: dict[bytes, View]) -> dict[bytes, bytes]:
+        if not views:
+            return {}
+        computed = dict(zip(views, map(tensor_bytes, super().__call__(list(views.values())).cpu()), strict=True))
+        self.cache.put(computed)
+        return self._remember(computed)
+
+    def _remember(self, entries: dict[bytes, bytes]) -> dict[bytes, bytes]:
+        if len(self.memory) + len(entries) <= self.room:
+            self.memory |= entries
+        return entries
