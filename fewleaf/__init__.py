@@ -8,19 +8,35 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from fewleaf.data.episodes import EpisodeSampler as EpisodeSampler
     from fewleaf.data.loading import load_collection as load_collection
+    from fewleaf.diagnosis.estimator import FewShotClassifier as FewShotClassifier
+    from fewleaf.diagnosis.estimator import LeafEmbedder as LeafEmbedder
+    from fewleaf.diagnosis.export import export_onnx as export_onnx
+    from fewleaf.diagnosis.folds import cross_validate as cross_validate
+    from fewleaf.diagnosis.opening import open_predictor as open_predictor
+    from fewleaf.diagnosis.validation import validate as validate
     from fewleaf.errors import FewleafError as FewleafError
+    from fewleaf.evaluation.audit import audit as audit
     from fewleaf.evaluation.episodic import evaluate as evaluate
     from fewleaf.progress import show_progress as show_progress
     from fewleaf.training.episodic import meta_train as meta_train
+    from fewleaf.training.supervised import train as train
 
 # Imported on first use, so that `import fewleaf` and `fewleaf --help` don't wait for torch.
 _HOMES = {
     "EpisodeSampler": "data.episodes",
+    "FewShotClassifier": "diagnosis.estimator",
     "FewleafError": "errors",
+    "LeafEmbedder": "diagnosis.estimator",
+    "audit": "evaluation.audit",
+    "cross_validate": "diagnosis.folds",
     "evaluate": "evaluation.episodic",
+    "export_onnx": "diagnosis.export",
     "load_collection": "data.loading",
     "meta_train": "training.episodic",
+    "open_predictor": "diagnosis.opening",
     "show_progress": "progress",
+    "train": "training.supervised",
+    "validate": "diagnosis.validation",
 }
 __all__ = list(_HOMES)
 

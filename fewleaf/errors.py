@@ -1,6 +1,6 @@
 """The errors that a user can put right."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class FewleafError(ValueError):
@@ -17,3 +17,9 @@ def require_at_least(least: float, **options: float | None) -> None:
     for name, value in options.items():
         if value is not None and not least <= value < float("inf"):
             raise FewleafError(f"--{name.replace('_', '-')} must be at least {least}, not {value}.")
+
+
+def require_one_of(choices: Sequence[str], **options: str) -> None:
+    for name, value in options.items():
+        if value not in choices:
+            raise FewleafError(f"--{name} must be one of {', '.join(choices)}, not {value!r}.")

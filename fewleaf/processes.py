@@ -1,5 +1,6 @@
 """Several processes under torchrun. With one process, everything here passes its input through."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ class Team:
             if place.type == "cuda":
                 torch.cuda.set_device(place)
             distributed.init_process_group("nccl" if place.type == "cuda" else "gloo")
+            atexit.register(distributed.destroy_process_group)
         joined = distributed.is_available() and distributed.is_initialized()
         self.rank, self.size = (distributed.get_rank(), distributed.get_world_size()) if joined else (0, 1)
         self.leads = self.rank == 0

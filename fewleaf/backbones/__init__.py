@@ -1,17 +1,25 @@
 """Backbones by name. Any name that is not registered here is a timm model's."""
 
 from collections.abc import Callable
-from typing import Any
 
-from fewleaf.backbones.base import Backbone, BackboneSpec, Preprocessing
+from fewleaf.backbones.base import Backbone, BackboneSpec, Preprocessing, Pretrained
 from fewleaf.backbones.timm_model import TimmBackbone
 from fewleaf.backbones.vit import VitBackbone, is_plain_vit
 from fewleaf.registry import Registry
 
 __all__ = ["BACKBONES", "Backbone", "BackboneSpec", "Preprocessing", "build_backbone"]
 
-Pretrained = Callable[[str, int | None], Any]  # (timm name, input size) -> the network with its weights
-BACKBONES: Registry[Callable[[BackboneSpec, Pretrained], Backbone]] = Registry("backbone", {})
+BACKBONES: Registry[Callable[[BackboneSpec, Pretrained], Backbone]] = Registry(
+    "backbone",
+    {
+        "lenet": "fewleaf.backbones.scratch:lenet",
+        "small-vit": "fewleaf.backbones.scratch:small_vit",
+        "cvit": "fewleaf.backbones.scratch:cvit",
+        "clt": "fewleaf.backbones.scratch:clt",
+        "clt-no-depthwise": "fewleaf.backbones.scratch:clt_no_depthwise",
+        "clt-linear": "fewleaf.backbones.scratch:clt_linear",
+    },
+)
 
 
 def build_backbone(spec: BackboneSpec, pretrained: Pretrained) -> Backbone:

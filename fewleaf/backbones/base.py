@@ -1,5 +1,6 @@
 """What every backbone offers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+Pretrained = Callable[[str, int | None], Any]  # (timm name, input size) -> the network with its weights
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Preprocessing:
     size: int = 224
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
+    crop: str = "none"
 
     def normalise(self, images: Tensor) -> Tensor:
         mean, std = torch.tensor([self.mean, self.std], device=images.device)[..., None, None]

@@ -1,6 +1,6 @@
 """Any timm model as a backbone."""
 
-from typing import Any, Self
+from typing import Any
 
 from torch import Tensor
 
@@ -14,7 +14,7 @@ def check_blocks(blocks: int | None, depth: int) -> None:
 
 
 class TimmBackbone(Backbone):
-    """A block is one of timm's own parameter groups. timm can't resume a pass midway, so none is cached if any trains."""
+    """A block is one of timm's parameter groups. A pass can't start midway, so nothing is cached if any trains."""
 
     def __init__(self, network: Any, blocks: int | None) -> None:
         super().__init__()
@@ -29,16 +29,12 @@ class TimmBackbone(Backbone):
     def unfreeze(self, blocks: int) -> None:
         from timm.models import group_parameters
 
-        grouped = group_parameters(self.network, self.network.group_matcher(coarse=False), output_values=True)
+        grouped = group_parameters(self.network, self.network.group_matcher(coarse=False), return_values=True)
         groups = [grouped[order] for order in sorted(grouped)]
         check_blocks(blocks, len(groups))
         for group in groups[-blocks:]:
             for parameter in group:
                 parameter.requires_grad_(True)
-
-    def train(self, mode: bool = True) -> Self:
-        # BatchNorm keeps its statistics unless everything trains, so one photo can't affect another.
-        return super().train(mode and self.blocks is None)
 
     def frozen(self, images: Tensor) -> Tensor:
         return self.embed(images) if self.blocks == 0 else images
@@ -52,4 +48,4 @@ class TimmBackbone(Backbone):
     def feature_maps(self, images: Tensor) -> list[Tensor]:
         if not hasattr(self.network, "forward_intermediates"):
             return [self.network.forward_features(images)]
-        return self.network.forward_intermediates(images, intermediates_only=True)[-4:]
+        return self.network.forward_intermediates(images, norm=True, intermediates_only=True)[-4:]

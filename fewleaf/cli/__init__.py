@@ -1,16 +1,18 @@
 """The command line. Each command's module imports the library only when it runs, so `--help` is instant."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from fewleaf import __version__
 from fewleaf.errors import FewleafError
 
-COMMANDS = ("demo", "meta-train", "eval")
+COMMANDS = ("demo", "meta-train", "eval", "fit", "predict", "train", "test", "data", "export")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -35,8 +37,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a name that the terminal can't show must not stop the command
             stream.reconfigure(errors="backslashreplace")
+    leads = os.environ.get("RANK", "0") == "0"  # under torchrun, one process speaks and writes
+    if not leads:
+        options.pop("json", None)
     try:
-        with show_progress(os.environ.get("RANK", "0") == "0"), warnings.catch_warnings():
+        with show_progress(leads), redirect_stdout(sys.stdout if leads else io.StringIO()), warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")
             return options.pop("run")(**options) or 0
     except KeyboardInterrupt:

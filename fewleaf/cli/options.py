@@ -2,6 +2,7 @@
 
 import os
 from argparse import ArgumentParser
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,13 @@ def add_numbers(parser: ArgumentParser, kind: type, **helps: str) -> None:
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=text)
 
 
-def check_outputs(*files: Path | None, folder: Path | None = None) -> None:
+def check_outputs(*files: Path | None, folder: Path | None = None, inputs: Sequence[str] = ()) -> None:
     """Refuses a place that can't be written before the long work, not after it."""
     for path in filter(None, [*files, folder]):
         if path.exists() and path.is_dir() != (path == folder):
             raise FewleafError(f"{path} is {'not ' * (path == folder)}a folder. Choose another name.")
+        if path.is_file() and any(os.path.exists(given) and path.samefile(given) for given in inputs):
+            raise FewleafError(f"{path} is also an input, and would be overwritten. Choose another name.")
         existing = next(place for place in [path.absolute(), *path.absolute().parents] if place.exists())
         if not os.access(existing, os.W_OK) or (not path.exists() and not existing.is_dir()):
             raise FewleafError(f"{path} can't be written. Choose another place.")

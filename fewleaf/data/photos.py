@@ -66,16 +66,14 @@ def read_photo(photo: PhotoLike | IO[bytes], at_least: int | None = None) -> Ima
     return _to_srgb(decode(photo, at_least))
 
 
-def read_square(photo: PhotoLike | IO[bytes], size: int) -> np.ndarray:
-    """(size, size, 3) uint8. The photo is squashed, not cropped, since a crop can cut the lesion off."""
-    return np.asarray(read_photo(photo, size).resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3))
-
-
 def digest_of(photo: PhotoLike) -> str:
     """SHA-256 of a file's bytes, or of an image's pixels."""
     if isinstance(photo, str | os.PathLike):
-        with open(photo, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        try:
+            with open(photo, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise UnreadablePhoto(photo, error.strerror or str(error)) from None
     image = read_photo(photo)
     return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
 

@@ -14,7 +14,7 @@ from fewleaf.data.drawn import MARKER
 from fewleaf.data.episodes import Episode, EpisodeSampler
 from fewleaf.data.loading import DataLike, load_collection
 from fewleaf.errors import FewleafError
-from fewleaf.evaluation.metrics import class_scores, confusion_matrix
+from fewleaf.evaluation.metrics import class_scores, confusion_matrix, one_against_rest
 from fewleaf.evaluation.scoring import (
     background_accuracy,
     corner_colours,
@@ -22,9 +22,9 @@ from fewleaf.evaluation.scoring import (
     interval95,
     predict_episodes,
 )
-from fewleaf.heads import HEADS, FewShotHead
-from fewleaf.model.choice import Chosen, ModelLike, choose_model
-from fewleaf.model.device import choose_device, seeded
+from fewleaf.heads import FewShotHead
+from fewleaf.model.choice import ModelLike, choose_model
+from fewleaf.model.device import choose_device
 from fewleaf.model.embedding import Embedder
 from fewleaf.progress import note
 
@@ -73,9 +73,9 @@ def evaluate(
 ) -> Evaluation:
     """Scores every head on the same episodes, for each set and number of shots. `ways=None` takes every class."""
     chosen, place = choose_model(model), choose_device(device)
-    scorers = {name: _head(chosen, name) for name in _listed(heads or chosen.model.head_name)}
+    scorers = {name: chosen.model.head_named(name) for name in _listed(heads or chosen.model.head_name)}
     loaded = [load_collection(each, label_separator=label_separator) for each in _listed(data)]
-    collections = {name: unseen(each, chosen) for name, each in zip(_names(loaded), loaded, strict=True)}
+    collections = {name: unseen(each, chosen.model.seen) for name, each in zip(_names(loaded), loaded, strict=True)}
     # Every set's episodes are drawn first, so that a class that is too small is named before the long work.
     plans = {
         name: [
@@ -109,14 +109,14 @@ def evaluate(
     return evaluation
 
 
-def unseen(collection: Collection, chosen: Chosen) -> Collection:
+def unseen(collection: Collection, seen: set[str]) -> Collection:
     """Without the photos that the model learned from, or their copies."""
-    groups = {photo.group for photo in collection.photos if photo.digest in chosen.model.seen}
+    groups = {photo.group for photo in collection.photos if photo.digest in seen}
     rest = collection.subset(at for at, photo in enumerate(collection.photos) if photo.group not in groups)
     if not rest.photos:
-        raise FewleafError(f"{chosen.name} learned from every photo in {collection.name}. Score it on other photos.")
+        raise FewleafError(f"The model learned from every photo in {collection.name}. Score it on other photos.")
     if groups:
-        note(f"{collection.name}: left out {len(collection) - len(rest)} photos that {chosen.name} learned from.")
+        note(f"{collection.name}: left out {len(collection) - len(rest)} photos that the model learned from.")
     return rest
 
 
@@ -142,20 +142,10 @@ def _results(
                 head=head_name,
                 queries=truth.shape[2],
                 background_accuracy=background,
-                classes=class_scores(confusion, collection.classes),
+                classes=class_scores(one_against_rest(confusion), collection.classes),
                 confusion=confusion.tolist(),
                 episode_accuracies=accuracies.tolist(),
             )
-
-
-def _head(chosen: Chosen, name: str) -> FewShotHead:
-    if name == chosen.model.head_name:
-        return chosen.model.head
-    with seeded(0):
-        head = HEADS[name](chosen.model.backbone.dim).eval()
-    if any(True for _ in head.parameters()):
-        raise FewleafError(f"The {name} head must be trained, and {chosen.name} has none. Choose another --head.")
-    return head
 
 
 def _listed(value: Any) -> list:

@@ -1,4 +1,4 @@
-"""Per-class figures from a confusion matrix."""
+"""Per-class figures from counts."""
 
 from collections.abc import Sequence
 
@@ -10,17 +10,27 @@ def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> 
     return np.bincount((truth * classes + predicted).ravel(), minlength=classes**2).reshape(classes, classes)
 
 
-def class_scores(confusion: np.ndarray, classes: Sequence[str]) -> list[dict]:
-    """Columns past the last class, such as `unknown`, count as misses."""
-    right, present = confusion.diagonal(), confusion.sum(1)
-    called, others = confusion.sum(0)[: len(classes)], confusion.sum() - present
-    columns = {
-        "photos": present,
-        "precision": right / called.clip(1),
-        "recall": right / present.clip(1),
-        "f1": 2 * right / (present + called).clip(1),
-        "specificity": 1 - (called - right) / others.clip(1),
-    }
+def one_against_rest(confusion: np.ndarray) -> np.ndarray:
+    """(classes, 2, 2), laid out as scikit-learn's `multilabel_confusion_matrix`."""
+    right = confusion.diagonal()
+    missed, false_alarms = confusion.sum(1) - right, confusion.sum(0) - right
+    return np.c_[confusion.sum() - right - missed - false_alarms, false_alarms, missed, right].reshape(-1, 2, 2)
+
+
+def class_scores(counts: np.ndarray, classes: Sequence[str]) -> list[dict]:
+    """Recall is sensitivity. A rate with nothing to count is None."""
+
+    def rate(hits: int, misses: int) -> float | None:
+        return hits / (hits + misses) if hits + misses else None
+
     return [
-        {"class": name} | {key: values[at].item() for key, values in columns.items()} for at, name in enumerate(classes)
+        {
+            "class": name,
+            "photos": right + missed,
+            "precision": rate(right, false_alarms),
+            "recall": rate(right, missed),
+            "specificity": rate(cleared, false_alarms),
+            "f1": rate(2 * right, missed + false_alarms),
+        }
+        for name, ((cleared, false_alarms), (missed, right)) in zip(classes, counts.tolist(), strict=True)
     ]

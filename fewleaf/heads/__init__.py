@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+from torch import nn
+
 from fewleaf.heads.base import FewShotHead, Support
 from fewleaf.registry import Registry
 
-__all__ = ["HEADS", "FewShotHead", "Support"]
+__all__ = ["HEADS", "SUPERVISED_HEADS", "FewShotHead", "Support"]
 
 HEADS: Registry[Callable[[int], FewShotHead]] = Registry(
     "head",
@@ -14,5 +16,15 @@ HEADS: Registry[Callable[[int], FewShotHead]] = Registry(
         "prototype": "fewleaf.heads.prototype:PrototypeHead",
         "cosine": "fewleaf.heads.cosine:CosineHead",
         "ridge": "fewleaf.heads.ridge:RidgeHead",
+    },
+)
+SUPERVISED_HEADS: Registry[type[nn.Module]] = Registry(
+    "supervised head",
+    {
+        "linear": "fewleaf.heads.supervised:LinearHead",
+        "mlp": "fewleaf.heads.supervised:MlpHead",
+        "probe": "fewleaf.heads.supervised:ProbeHead",
+        "query2label": "fewleaf.heads.query2label:Query2Label",
+        "pyramid": "fewleaf.heads.query2label:PyramidQuery2Label",
     },
 )

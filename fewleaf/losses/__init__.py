@@ -11,5 +11,8 @@ LOSSES: Registry[type[Loss]] = Registry(
         "mse": "fewleaf.losses.plain:SquaredError",
         "bce": "fewleaf.losses.plain:BinaryCrossEntropy",
         "cross-entropy": "fewleaf.losses.plain:CrossEntropy",
+        "asymmetric": "fewleaf.losses.asymmetric:AsymmetricLoss",
+        "arcface": "fewleaf.losses.margins:MultiLabelArcFace",
+        "f-softmax": "fewleaf.losses.margins:FSoftmax",
     },
 )

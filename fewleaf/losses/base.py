@@ -9,5 +9,8 @@ class Loss(nn.Module):
     multi_label = True  # whether classes are scored one by one, through a sigmoid
     scale: float | None = None  # set by a loss that needs logits to be this multiple of a cosine
 
+    def weigh(self, counts: Tensor) -> None:
+        """Takes the number of training photos of each class."""
+
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
         raise NotImplementedError

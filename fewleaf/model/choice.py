@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fewleaf.backbones import BackboneSpec
 from fewleaf.errors import FewleafError
 from fewleaf.files import StrPath
+from fewleaf.model.labels import Labels
 from fewleaf.model.model import Model
 from fewleaf.model.run import Run, newest_run
 
@@ -35,22 +36,25 @@ def choose_model(model: ModelLike | None) -> Chosen:
         raise FewleafError("There is no finished run. Run `fewleaf meta-train` first, or use `--model builtin`.")
     run = find_run(model)
     loaded = run.load_model() if run else Model(BackboneSpec(str(model)), "ridge")
-    if run and run.record["command"] != "meta-train":
+    if not (run or loaded.pretrained):
+        raise FewleafError(f"{model} has no pretrained weights. Train it first, and give the run as --model.")
+    if loaded.labels.classes:
         loaded.set_head("ridge")
     return Chosen(str(model.folder if isinstance(model, Run) else model), loaded, run)
 
 
-def starting_model(spec: BackboneSpec, head: str, seed: int) -> Model:
+def starting_model(spec: BackboneSpec, head: str, seed: int, labels: Labels | None = None) -> Model:
     """A model to train. If `spec` names a run, the backbone starts as that run left it."""
     run = find_run(spec.name)
     if run is None:
-        return Model(spec, head, seed=seed)
+        return Model(spec, head, labels=labels, seed=seed)
     earlier = run.load_model()
     if spec.size not in (None, earlier.preprocessing.size):
         raise FewleafError(f"{spec.name} was trained at {earlier.preprocessing.size}². Give that as --size.")
     model = Model(
         replace(earlier.spec, blocks=spec.blocks),
         head,
+        labels=labels,
         seed=seed,
         preprocessing=earlier.preprocessing,
         pretrained=earlier.pretrained,

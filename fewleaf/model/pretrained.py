@@ -41,9 +41,10 @@ class PretrainedSource:
             options["weight_init"] = "skip"
         source = {"file": str(file), "custom_load": False}
         try:
-            network: Any = timm.create_model(name, True, pretrained_cfg_overlay=source, num_classes=0, **options)
+            network: Any = timm.create_model(name, True, pretrained_cfg_overlay=source, **options)
         except (RuntimeError, SafetensorError) as error:
             raise FewleafError(f"{file} does not hold weights for {name} at {size}²: {str(error)[:200]}") from None
+        network.reset_classifier(0)  # only now: told to drop it while loading, timm would accept any file at all
         network.preprocessing = Preprocessing(size, tuple(config.mean), tuple(config.std))
         return network
 

@@ -13,7 +13,6 @@ from fewleaf.backbones.base import IMAGENET_MEAN, IMAGENET_STD, BackboneSpec
 from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode, EpisodeSampler, bounded_pool
 from fewleaf.data.loading import DataLike
-from fewleaf.errors import FewleafError
 from fewleaf.files import StrPath
 from fewleaf.heads import Support
 from fewleaf.losses import LOSSES
@@ -73,20 +72,11 @@ class EpisodicTask(Task):
         self.reuses_views = not recipe.exact and model.backbone.frozen_stage is not None
         source = CachedViews if self.reuses_views else FreshViews
         self.views = source(Embedder(model, device), pool.photos, recipe.augmentation)
-        groups = [
-            {"params": weights, "lr": rate}
-            for part, rate in ((model.backbone, recipe.backbone_lr), (model.head, recipe.head_lr))
-            if (weights := [weight for weight in part.parameters() if weight.requires_grad])
-        ]
-        if not groups:
-            raise FewleafError(f"Nothing would train: the {recipe.head} head has no weights. Raise --blocks.")
-        self.optimizer = torch.optim.Adam(groups, fused=True)
+        self.set_optimizer(recipe.backbone_lr, recipe.head_lr)
 
     def prepare(self, step: int) -> None:
         if self.reuses_views:
-            needed = sorted({view for later in range(step, self.steps) for view in self._draw(later)})
-            self.views.fill(needed[self.team.share(len(needed))])
-            self.team.gather(None)
+            self.fill(self.views, sorted({view for later in range(step, self.steps) for view in self._draw(later)}))
 
     def losses(self, step: int) -> Iterator[Tensor]:
         views, (support, queries) = self._draw(step), self.episodes[step]

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from fewleaf.model.model import Model
 from fewleaf.model.stored import read_tensors, under_prefix, with_prefix, write_tensors
 from fewleaf.processes import Team
 from fewleaf.progress import bar, note
+from fewleaf.training.views import FreshViews, View
 
 CHECKPOINT_SECONDS = 60.0
 
@@ -26,13 +27,26 @@ class Task:
 
     unit = "step"
     steps: int
-    optimizer: torch.optim.Optimizer
     chunk: int  # the most photos in one pass
 
     def __init__(self, model: Model, device: Device, seed: int) -> None:
         self.model, self.device, self.seed, self.team = device.host(model), device, seed, Team(device.place)
         self.history: dict[str, Any] = {"loss": []}
         self.kept: dict[str, Tensor] = {}  # tensors to carry through a checkpoint
+
+    def set_optimizer(self, backbone_lr: float, head_lr: float, weight_decay: float = 0.0) -> None:
+        groups = [
+            {"params": weights, "lr": rate}
+            for part, rate in ((self.model.backbone, backbone_lr), (self.model.head, head_lr))
+            if (weights := [weight for weight in part.parameters() if weight.requires_grad])
+        ]
+        if not groups:
+            raise FewleafError(f"Nothing would train: the {self.model.head_name} head has no weights. Raise --blocks.")
+        self.optimizer = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)  # Adam, without decay
+
+    def fill(self, source: FreshViews, views: Sequence[View]) -> None:
+        source.fill(views[self.team.share(len(views))])
+        self.team.gather(None)
 
     def prepare(self, step: int) -> None:
         """Work to do before going on from `step`."""

@@ -9,7 +9,7 @@ from torch import Tensor
 from fewleaf.cache import Cache, key_of
 from fewleaf.data.augment import Augmentation
 from fewleaf.data.collection import Photo
-from fewleaf.model.embedding import Embedder, as_images, read_checked
+from fewleaf.model.embedding import Embedder, as_images
 from fewleaf.model.model import tensor_bytes
 from fewleaf.parallel import batched, thread_map
 from fewleaf.progress import track
@@ -27,7 +27,7 @@ class FreshViews:
     def __init__(self, embedder: Embedder, photos: Sequence[Photo], augmentation: Augmentation | None) -> None:
         self.embedder, self.photos, self.augmentation = embedder, photos, augmentation
         keep = lru_cache(self.pixel_bytes // (3 * embedder.size**2))
-        self.pixels = keep(lambda index: read_checked(photos[index], embedder.size))
+        self.pixels = keep(lambda index: embedder.read_checked(photos[index]))
         self.decoded: set[int] = set()
 
     def __call__(self, views: Sequence[View]) -> Tensor:
@@ -47,7 +47,7 @@ class FreshViews:
         )
         if self.embedder.model.backbone.frozen_stage is None:
             return self.embedder.model.preprocessing.normalise(images)
-        return self.embedder.run(images, self.embedder.backbone.frozen).to(self.embedder.device.dtype)
+        return self.embedder.run(images, self.embedder.copy.backbone.frozen).to(self.embedder.device.dtype)
 
     def fill(self, views: Sequence[View]) -> None:
         """Gets ready for these views."""

@@ -1,0 +1,83 @@
+"""Diagnose photos with a classifier or a supervised run."""
+
+import sys
+from argparse import ArgumentParser
+from collections import deque
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fewleaf.cli.options import add_shared, check_outputs
+from fewleaf.cli.output import plain, print_table
+from fewleaf.report.tables import percent
+
+if TYPE_CHECKING:
+    from fewleaf.diagnosis.predictor import Diagnosis
+    from fewleaf.diagnosis.survey import Survey
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="CLASSIFIER", help="a file from `fit`, or a run from `train`")
+    parser.add_argument("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
+    parser.add_argument("--explain", type=Path, metavar="DIR", help="write a page of heat maps and nearest examples")
+    add_shared(parser, "--csv", "--json", "--device")
+
+
+def run(
+    model: str,
+    photos: list[str],
+    csv: Path | None = None,
+    json: Path | None = None,
+    explain: Path | None = None,
+    device: str | None = None,
+) -> int:
+    check_outputs(csv, json, folder=explain, inputs=[model, *photos])
+    from fewleaf.data.walk import find_photos
+
+    paths = find_photos(photos)
+    from fewleaf.diagnosis.opening import open_predictor
+    from fewleaf.diagnosis.survey import Survey
+    from fewleaf.report import rows
+
+    predictor = open_predictor(model, device)
+    survey = Survey(predictor, paths)
+    if not survey.team.leads:
+        deque(survey, 0)
+        return 0
+    columns = rows.DIAGNOSIS_COLUMNS + [f"p_{name}" for name in predictor.classes if predictor.multi_label]
+    widths = [max(len(str(name)) for name in names) for names in ([*paths, "path"], [*predictor.classes, "unknown"])]
+    with ExitStack() as files:
+        writers = [files.enter_context(rows.csv_file(csv, columns, [*paths, *predictor.classes]))] if csv else []
+        writers += [files.enter_context(rows.json_file(json, lambda: {"folders": survey.folders()}))] if json else []
+        if not writers:
+            print(f"{'path':{widths[0]}}  {'label':{widths[1]}}  confidence  runner-up")
+        for path, diagnosis in survey:
+            for write in writers:
+                write(rows.diagnosis_row(path, diagnosis))
+            if not writers:
+                print(plain(f"{path!s:{widths[0]}}  {_answer(diagnosis, widths[1])}"))
+            elif diagnosis.error:
+                print(plain(f"fewleaf: {path}: {diagnosis.error}"), file=sys.stderr)
+    _print_counts(survey)
+    if explain:
+        from fewleaf.report.explanation import write_explanations
+
+        print(f"Explanations: {write_explanations(predictor, paths, explain)}")
+    return 1 if survey.unreadable.total() else 0
+
+
+def _answer(diagnosis: "Diagnosis", width: int) -> str:
+    if diagnosis.error:
+        return f"unreadable: {diagnosis.error}"
+    runner_up = "" if diagnosis.runner_up is None else diagnosis.runner_up
+    return f"{diagnosis.label!s:{width}}  {percent(diagnosis.confidence):>10}  {runner_up}"
+
+
+def _print_counts(survey: "Survey") -> None:
+    lines: list[list[object]] = []
+    for each in survey.folders():
+        readable = each["photos"] - each["unreadable"]
+        lines += [[each["folder"], label, n, percent(n / readable)] for label, n in each["counts"].most_common()]
+        lines += [[each["folder"], "(unreadable)", each["unreadable"], ""]] * bool(each["unreadable"])
+    print()
+    print_table(["folder", "label", "photos", "share"], lines)

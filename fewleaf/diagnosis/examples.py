@@ -1,0 +1,65 @@
+"""The labelled photos that a classifier keeps: no pixels beyond a thumbnail, no metadata and no folders."""
+
+import base64
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewleaf.data.framing import thumbnail
+from fewleaf.data.inspection import inspect_photo
+from fewleaf.data.photos import PhotoLike
+from fewleaf.data.twins import merged_groups, twin_pairs
+from fewleaf.parallel import thread_map
+
+THUMBNAIL = 112
+
+
+class Example(NamedTuple):
+    label: Any
+    name: str
+    digest: str
+    group: str
+    likeness: str  # base64, for finding copies among photos that are added later
+    thumbnail: str  # a base64 JPEG
+
+
+class Sorted(NamedTuple):
+    examples: list[Example]
+    photos: list[PhotoLike]  # one for each example
+    left_out: list[str]
+
+
+def make_examples(
+    photos: Sequence[PhotoLike], labels: Sequence[Any], groups: Sequence[Any], names: Sequence[str] | None = None
+) -> Sorted:
+    """Leaves out what is unreadable or labelled two ways, and counts a copy once."""
+    names = names or [
+        os.path.basename(photo) if isinstance(photo, str | os.PathLike) else f"photo {at}"
+        for at, photo in enumerate(photos)
+    ]
+    found, copies = Sorted([], [], []), defaultdict(list)
+    for at, facts in enumerate(thread_map(inspect_photo, photos)):
+        if facts.error:
+            found.left_out.append(f"{names[at]}: {facts.error}")
+        else:
+            copies[facts.digest, facts.likeness].append(at)
+    firsts = {}
+    for key, same in copies.items():
+        if len({labels[at] for at in same}) > 1:
+            found.left_out.extend(f"{names[at]}: the same photo has another label too" for at in same)
+        else:
+            firsts[same[0]] = key
+    found.photos.extend(photos[at] for at in firsts)
+    thumbnails = thread_map(lambda photo: thumbnail(photo, THUMBNAIL), found.photos)
+    for (at, (digest, likeness)), small in zip(firsts.items(), thumbnails, strict=True):
+        encoded = base64.b64encode(likeness).decode()
+        found.examples.append(Example(labels[at], names[at], digest, str(groups[at]), encoded, small))
+    return found
+
+
+def example_groups(examples: Sequence[Example]) -> np.ndarray:
+    twins = twin_pairs([base64.b64decode(example.likeness) for example in examples])
+    return merged_groups(twins, [example.group for example in examples])

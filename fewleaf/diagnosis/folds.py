@@ -1,0 +1,47 @@
+"""Stratified k-fold cross-validation of a supervised recipe."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewleaf.data.loading import DataLike, load_collection
+from fewleaf.data.splits import fold_numbers, with_splits
+from fewleaf.diagnosis.validation import validate
+from fewleaf.errors import FewleafError, require_at_least
+from fewleaf.files import StrPath
+from fewleaf.training.runs import new_folder, require_free
+from fewleaf.training.supervised import train
+
+
+def cross_validate(
+    data: DataLike,
+    folds: int = 5,
+    *,
+    out: StrPath | None = None,
+    resume: bool = False,
+    seed: int = 0,
+    device: str | None = None,
+    label_separator: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Trains a run in `out`/fold-N for each fold, and tests it on that fold. Validation photos come from the rest."""
+    require_at_least(2, folds=folds)
+    if resume and (resume is not True or not out):
+        raise FewleafError("To go on with folds, repeat the command with --out FOLDER --resume.")
+    if out and not resume:
+        require_free(Path(out))
+    collection = load_collection(data, label_separator=label_separator)
+    if folds > collection.groups.max() + 1:
+        raise FewleafError(f"{collection.name} has {collection.groups.max() + 1} groups of photos. Lower --folds.")
+    folder, numbers, results = Path(out or new_folder("folds")), fold_numbers(collection, folds, seed), []
+    for fold in range(folds):
+        cut = with_splits(collection, np.where(numbers == fold, "test", "train"))
+        run = train(cut, out=folder / f"fold-{fold + 1}", resume=resume, seed=seed, device=device, **options)
+        results.append({"run": str(run.folder)} | validate(run, cut, device=device).summary)
+    rates = {key: [each[key] for each in results] for key, value in results[0].items() if isinstance(value, float)}
+    return {
+        "mean": {key: float(np.mean(values)) for key, values in rates.items()},
+        "sd": {key: float(np.std(values, ddof=1)) for key, values in rates.items()},
+        "folds": results,
+    }

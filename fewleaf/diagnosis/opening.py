@@ -1,0 +1,53 @@
+"""Making or opening whatever can diagnose."""
+
+from pathlib import Path
+
+from fewleaf.data.loading import DataLike, load_collection
+from fewleaf.diagnosis.classifier import Classifier
+from fewleaf.diagnosis.predictor import Predictor, SupervisedPredictor
+from fewleaf.errors import FewleafError
+from fewleaf.files import StrPath
+from fewleaf.model.choice import ModelLike, choose_model
+from fewleaf.model.run import Run
+
+
+def open_predictor(source: StrPath | Run, device: str | None = None) -> Predictor:
+    """A classifier's file, or a supervised run."""
+    if not isinstance(source, Run) and not Path(source).is_dir():
+        return Classifier.load(source, device)
+    run = source if isinstance(source, Run) else Run.open(source)
+    if run.record["command"] != "train":
+        raise FewleafError(
+            f"{run.folder} is a few-shot model with no classes yet. "
+            f"Teach it some: `fewleaf fit --model {run.folder} --data D --out CLASSIFIER`."
+        )
+    return SupervisedPredictor(run, device)
+
+
+def fit_classifier(
+    data: DataLike,
+    *,
+    add_to: StrPath | None = None,
+    model: ModelLike | None = None,
+    head: str | None = None,
+    device: str | None = None,
+    label_separator: str | None = None,
+) -> Classifier:
+    """Teaches a new classifier, or one that is loaded from `add_to`. Photos in a test split are not taught."""
+    if add_to and (model or head):
+        raise FewleafError("--add keeps the classifier's own model and head. Leave out --model and --head.")
+    collection = load_collection(data, label_separator=label_separator, min_classes=1 if add_to else 2)
+    if taught := [at for at, photo in enumerate(collection.photos) if photo.split != "test"]:
+        collection = collection.subset(taught)
+    indices = collection.labels
+    if add_to:
+        classifier = Classifier.load(add_to, device)
+    else:
+        classifier = Classifier(choose_model(model or "builtin").model, head, device)
+    labels = [classifier.spelling(collection.classes[index]) for index in indices]
+    if len({isinstance(label, str) for label in [*classifier.classes, *labels]}) > 1:
+        raise FewleafError(f"The classes of {add_to} are numbers, so a class with a name can't join them.")
+    names = [collection.relative(path) for path in collection.paths]
+    classifier.teach(collection.paths, labels, [photo.group for photo in collection.photos], names)
+    classifier.require_classes()
+    return classifier

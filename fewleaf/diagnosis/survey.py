@@ -1,0 +1,46 @@
+"""Diagnosing a card full of photos, on one process or several, and counting the answers by folder."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from fewleaf.diagnosis.predictor import Diagnosis, Predictor
+from fewleaf.parallel import batched
+from fewleaf.processes import Team
+from fewleaf.progress import track
+
+
+class Survey:
+    """Iterating gives each photo with its diagnosis, in order, and fills `counts`."""
+
+    def __init__(self, predictor: Predictor, paths: Sequence[Path]) -> None:
+        self.predictor, self.paths, self.team = predictor, paths, Team(predictor.embedder.device.place)
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.totals: Counter[str] = Counter()
+        self.unreadable: Counter[str] = Counter()
+
+    def __iter__(self) -> Iterator[tuple[Path, Diagnosis]]:
+        for path, diagnosis in zip(self.paths, track(self._diagnoses(), "Diagnosing", len(self.paths)), strict=True):
+            folder = str(path.parent)
+            self.totals[folder] += 1
+            if diagnosis.error:
+                self.unreadable[folder] += 1
+            else:
+                label = str(diagnosis.label)
+                self.counts[folder].update(label.split(";") if self.predictor.multi_label else [label])
+            yield path, diagnosis
+
+    def folders(self) -> list[dict]:
+        return [
+            {"folder": folder, "photos": total, "unreadable": self.unreadable[folder], "counts": self.counts[folder]}
+            for folder, total in self.totals.items()
+        ]
+
+    def _diagnoses(self) -> Iterator[Diagnosis]:
+        if self.team.size == 1:
+            yield from self.predictor.diagnose(self.paths)
+            return
+        for batch in batched(self.paths, 400 * self.team.size):
+            own = list(self.predictor.diagnose(batch[self.team.share(len(batch))]))
+            yield from chain.from_iterable(self.team.gather(own))

@@ -1,0 +1,84 @@
+"""Testing a classifier or a supervised run on labelled photos that it has not learned from."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from fewleaf.data.collection import Collection
+from fewleaf.data.loading import DataLike, load_collection
+from fewleaf.diagnosis.classifier import Classifier
+from fewleaf.diagnosis.opening import open_predictor
+from fewleaf.diagnosis.predictor import Predictor
+from fewleaf.errors import FewleafError, some
+from fewleaf.evaluation.episodic import unseen
+from fewleaf.evaluation.labelled import summarise
+from fewleaf.evaluation.metrics import confusion_matrix
+from fewleaf.files import StrPath
+from fewleaf.model.run import Run
+
+
+@dataclass(frozen=True)
+class Validation:
+    summary: dict[str, Any]  # what `--json` writes
+    predictor: Predictor = field(repr=False)
+    collection: Collection = field(repr=False)
+    truth: np.ndarray = field(repr=False)  # (photos, classes)
+    probabilities: np.ndarray = field(repr=False)
+    embeddings: np.ndarray = field(repr=False)
+
+
+def validate(
+    model: StrPath | Run | Predictor, data: DataLike, *, device: str | None = None, label_separator: str | None = None
+) -> Validation:
+    """Scores the test split if `data` has one, and otherwise all of it. `unknown` counts as a wrong answer."""
+    predictor = model if isinstance(model, Predictor) else open_predictor(model, device)
+    whole = load_collection(data, label_separator=label_separator, min_classes=1)
+    fresh = unseen(whole, predictor.seen)
+    collection = fresh.subset(at for at, photo in enumerate(fresh.photos) if photo.split == "test")
+    has_split = any(photo.split == "test" for photo in whole.photos)
+    if has_split and not collection.photos:
+        raise FewleafError(f"The model learned from every photo in {whole.name}'s test split. Use other photos.")
+    collection = collection if has_split else fresh
+    classes = [str(name) for name in predictor.classes]
+    truth = _truth(collection, classes, predictor.multi_label)
+    outputs = predictor.embedder.embed(collection.photos)
+    with torch.no_grad():
+        verdicts = [predictor.decide(output[None]) for output in outputs]
+    probabilities, answers, _ = (torch.cat(part).numpy() for part in zip(*verdicts, strict=True))
+
+    summary = summarise(truth, probabilities, answers, classes, predictor.multi_label)
+    commonest = np.isin(classes, [str(name) for name in predictor.commonest_answer])
+    always = np.broadcast_to(commonest, truth.shape)
+    baseline = summarise(truth, always.astype(float), always, classes, predictor.multi_label)
+    summary |= {
+        "data": whole.name,
+        "photos": len(collection),
+        "unknown": int((~answers.any(1)).sum()),
+        "seen_in_training": sum(photo.split == "test" or not has_split for photo in whole.photos) - len(collection),
+        "left_out": whole.left_out_records(),
+        "commonest_answer": {key: value for key, value in baseline.items() if key != "classes"},
+    }
+    if not predictor.multi_label:
+        given = np.where(answers.any(1), answers.argmax(1), len(classes))
+        confusion = confusion_matrix(truth.argmax(1), given, len(classes) + 1)[:-1]
+        summary["confusion"] = (confusion if isinstance(predictor, Classifier) else confusion[:, :-1]).tolist()
+    embeddings = outputs[:, len(predictor.model.labels.classes) :].numpy()
+    return Validation(summary, predictor, collection, truth, probabilities, embeddings)
+
+
+def _truth(collection: Collection, classes: list[str], multi_label: bool) -> np.ndarray:
+    exact = {name: at for at, name in enumerate(classes)}
+    columns = {name.casefold(): at for name, at in exact.items()} | exact
+    used = {name: columns.get(name, columns.get(name.casefold())) for name, n in collection.counts.items() if n}
+    if strange := [name for name, column in used.items() if column is None]:
+        raise FewleafError(
+            f"{collection.name} has classes that the model lacks: {some(strange)}. The model's are {some(classes, 10)}."
+        )
+    if collection.multi_label and not multi_label:
+        raise FewleafError(f"{collection.name} is multi-label, and the model gives one label a photo.")
+    truth = np.zeros((len(collection), len(classes)), bool)
+    for row, photo in enumerate(collection.photos):
+        truth[row, [used[label] for label in photo.labels]] = True
+    return truth

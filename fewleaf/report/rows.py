@@ -1,0 +1,62 @@
+"""Streaming a row for each photo to CSV and JSON."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from fewleaf.diagnosis.predictor import Diagnosis
+from fewleaf.files import StrPath, atomic
+
+Write = Callable[[Mapping[str, Any]], object]
+DIAGNOSIS_COLUMNS = ["path", "label", "confidence", "runner_up", "error"]
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")  # Excel also starts a cell at ";" in many locales
+
+
+def diagnosis_row(path: object, diagnosis: Diagnosis) -> dict[str, Any]:
+    """With a `p_CLASS` key for each class's probability."""
+    row = {"path": path} | {key: getattr(diagnosis, key) for key in DIAGNOSIS_COLUMNS[1:]}
+    return row | {f"p_{name}": chance for name, chance in diagnosis.probabilities.items()}
+
+
+def cell(value: object) -> object:
+    """Text that a spreadsheet would run as a formula is defused: a path gets ./ in front, anything else a quote."""
+    if isinstance(value, Path):
+        value = f"./{value}" if _FORMULA.match(str(value)) else str(value)
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
+
+
+def csv_writer(file: IO[str], columns: Sequence[str]) -> Write:
+    writer = csv.writer(file)
+    writer.writerow(map(cell, columns))
+    return lambda row: writer.writerow(cell(row.get(column)) for column in columns)
+
+
+def csv_encoding(names: Iterable[object]) -> str:
+    """Excel needs a byte-order mark to read UTF-8, and other programs are happier without one."""
+    return "utf-8" if all(str(name).isascii() for name in names) else "utf-8-sig"
+
+
+@contextmanager
+def csv_file(path: StrPath, columns: Sequence[str], names: Iterable[object]) -> Iterator[Write]:
+    """`names` are the texts that the rows will hold."""
+    with (
+        atomic(path) as scratch,
+        scratch.open("w", encoding=csv_encoding(names), errors="backslashreplace", newline="") as file,
+    ):
+        yield csv_writer(file, columns)
+
+
+@contextmanager
+def json_file(path: StrPath, ending: Callable[[], Mapping[str, Any]] = dict) -> Iterator[Write]:
+    """{"photos": [row, ...]}, with the keys of `ending()` after it."""
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+        separators = iter(["\n"])
+        file.write('{"photos": [')
+        yield lambda row: file.write(next(separators, ",\n") + json.dumps(row, default=str))
+        file.write("\n]" + "".join(f", {json.dumps(k)}: {json.dumps(v)}" for k, v in ending().items()) + "}\n")

@@ -1,0 +1,47 @@
+"""LeIAP (Xie et al., 2025): remove the attention heads whose output matters least."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from torch import Tensor
+
+from fewleaf.backbones.conv_transformer import HEAD_DIM, ConvAttention
+from fewleaf.errors import FewleafError
+from fewleaf.model.model import Model
+
+
+def attention_layers(model: Model) -> list[ConvAttention]:
+    layers = [layer for layer in model.backbone.modules() if isinstance(layer, ConvAttention)]
+    if not layers:
+        raise FewleafError(f"Only cvit and clt can be pruned, not {model.spec.name}. Add --keep-heads 1.")
+    return layers
+
+
+def prune_heads(model: Model, keep: float, run_photos: Callable[[], object]) -> None:
+    """A head's importance is the sum of its output's absolute values over the photos that `run_photos` runs."""
+    layers = attention_layers(model)
+    seen: dict[object, list[tuple[Tensor, Tensor]]] = {layer.out: [] for layer in layers}
+
+    def watch(projection: object, inputs: tuple[Tensor]) -> None:
+        seen[projection].append((inputs[0].float().abs().sum((0, 1)), inputs[0].float().mean((0, 1))))
+
+    hooks = [layer.out.register_forward_pre_hook(watch) for layer in layers]
+    run_photos()
+    for hook, layer in zip(hooks, layers, strict=True):
+        hook.remove()
+        sizes, means = (sum(parts[1:], parts[0]) for parts in zip(*seen[layer.out], strict=True))
+        importance = sizes.view(-1, HEAD_DIM).sum(1)
+        count = math.ceil(round(keep * len(importance), 2))
+        layer.keep_heads(importance.topk(count).indices, means / len(seen[layer.out]))
+    heads = {layer.out.out_features: layer.out.in_features // HEAD_DIM for layer in layers}  # one width a stage
+    model.spec = replace(model.spec, options=model.spec.options | {"heads": list(heads.values())})
+
+
+def measure(model: Model, validation_f1: Callable[[], float]) -> dict[str, float]:
+    validation_f1()  # the first pass at a new shape is slow
+    began = time.perf_counter()
+    f1 = validation_f1()
+    weights = sum(weight.numel() for weight in model.parameters())
+    return {"parameters": weights, "validation_seconds": time.perf_counter() - began, "validation_macro_f1": f1}
