@@ -12,6 +12,8 @@ __all__ = ["BACKBONES", "Backbone", "BackboneSpec", "Preprocessing", "build_back
 BACKBONES: Registry[Callable[[BackboneSpec, Pretrained], Backbone]] = Registry(
     "backbone",
     {
+        "lesion-vit": "fewleaf.backbones.lesion:base",
+        "lesion-vit-small": "fewleaf.backbones.lesion:small",
         "lenet": "fewleaf.backbones.scratch:lenet",
         "small-vit": "fewleaf.backbones.scratch:small_vit",
         "cvit": "fewleaf.backbones.scratch:cvit",

@@ -24,17 +24,24 @@ class Augmentation:
     colour: float = 0.2  # brightness, contrast and saturation factors lie within 1 ± this
     hue: float = 0.1  # turns of the colour wheel either way
     zoom: float = 0.0  # crop away up to this share of each side's length
+    spoil: float = 0.0  # the chance of bad light, and again of bad focus
 
     def __call__(self, images: Tensor, seeds: Sequence[Sequence[int]]) -> Tensor:
         """(photos, 3, height, width) in 0..1, and one seed for each photo."""
-        draws = np.stack([np.random.default_rng(seed).uniform(-1, 1, 9) for seed in seeds])
+        draws = np.stack([np.random.default_rng(seed).uniform(-1, 1, 13) for seed in seeds])
         flip, angle, zoom, x, y, *colours = torch.tensor(draws.T, dtype=images.dtype).to(images.device)
         scale = 1 - self.zoom * zoom.abs()
         shift = torch.stack([x, y], 1) * (1 - scale[:, None])
         images = warp(images, (flip + 1) / 2 < self.flip, angle * self.rotation, scale, shift)
         if self.colour:
             images = jitter(images, *(1 + self.colour * draw for draw in colours[:3]))
-        return shift_hue(images, self.hue * colours[3]) if self.hue else images
+        if self.hue:
+            images = shift_hue(images, self.hue * colours[3])
+        if self.spoil:
+            light, focus, stops, radius = ((draw + 1) / 2 for draw in colours[4:])
+            images = expose(images, torch.where(light < self.spoil, 2 ** (2.5 * stops - 1.5), 1))
+            images = blur(images, torch.where(focus < self.spoil, 0.5 + 2 * radius, 0))
+        return images
 
 
 def warp(images: Tensor, flip: Tensor, degrees: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
@@ -44,8 +51,21 @@ def warp(images: Tensor, flip: Tensor, degrees: Tensor, scale: Tensor, shift: Te
     return F.grid_sample(images, F.affine_grid(matrix, list(images.shape), align_corners=False), align_corners=False)
 
 
+def expose(images: Tensor, gain: Tensor) -> Tensor:
+    return (images * gain.view(-1, 1, 1, 1)).clamp_(0, 1)
+
+
+def blur(images: Tensor, sigma: Tensor) -> Tensor:
+    """A Gaussian blur of square images, with each one's standard deviation in pixels."""
+    at = torch.arange(images.shape[-1], device=images.device)
+    kernels = (
+        (-0.5 * ((at - at[:, None]) / sigma.clamp_min(1e-3).view(-1, 1, 1, 1)).square()).clamp_min(-30).softmax(-1)
+    )
+    return kernels @ images @ kernels.mT
+
+
 def jitter(images: Tensor, brightness: Tensor, contrast: Tensor, saturation: Tensor) -> Tensor:
-    images = (images * brightness.view(-1, 1, 1, 1)).clamp_(0, 1)
+    images = expose(images, brightness)
     images = _grey(images).mean((2, 3), keepdim=True).lerp(images, contrast.view(-1, 1, 1, 1)).clamp_(0, 1)
     return _grey(images).lerp(images, saturation.view(-1, 1, 1, 1)).clamp_(0, 1)
 

@@ -1,6 +1,7 @@
 """Drawing seeded N-way K-shot episodes."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, overload
 
 import numpy as np
@@ -23,11 +24,16 @@ class Episode(NamedTuple):
         return [*self.support.ravel().tolist(), *self.queries.ravel().tolist()]
 
 
+# (collection, shots, queries, episodes, seed) -> episodes drawn in another way than `EpisodeSampler`'s
+EpisodeSource = Callable[[Collection, int, int, int, int], list[Episode]]
+
+
 class EpisodeSampler(Sequence[list[int]]):
     """Episode i depends only on the seed and i. Iterating gives index lists, as a `DataLoader` batch sampler does.
 
     No photo is used twice in an episode, and no group is in both the support and the queries.
-    `ways=None` takes every class.
+    `ways=None` takes every class. With `within_crop`, an episode has up to `ways` classes of one crop, which is
+    what stands before "___" or "/" in a class's name.
     """
 
     def __init__(
@@ -39,6 +45,7 @@ class EpisodeSampler(Sequence[list[int]]):
         queries: int = 15,
         episodes: int = 300,
         seed: int = 0,
+        within_crop: bool = False,
     ) -> None:
         require_at_least(1, shots=shots, queries=queries, episodes=episodes)
         require_at_least(2, ways=ways)
@@ -46,6 +53,13 @@ class EpisodeSampler(Sequence[list[int]]):
         self.collection, self.ways = collection, ways or len(collection.classes)
         self.shots, self.queries, self.count, self.seed = shots, queries, episodes, seed
         self.members = [np.flatnonzero(collection.labels == label) for label in range(len(collection.classes))]
+        crops = ["".join(re.findall(r"^(.*?)(?:___|/)", name)) if within_crop else "" for name in collection.classes]
+        # One entry for each class, so a crop with more diseases is drawn more often.
+        self.pools = [np.flatnonzero(np.equal(crops, crop)) for crop in crops if crops.count(crop) > 1]
+        if not self.pools:
+            raise FewleafError(f"{collection.name} has no crop with 2 classes or more.")
+        if self.ways > len(crops) and not within_crop:
+            raise FewleafError(f"{collection.name} has {len(crops)} classes, too few for {ways} ways. Lower --ways.")
         self._check_sizes()
 
     def __len__(self) -> int:
@@ -64,7 +78,10 @@ class EpisodeSampler(Sequence[list[int]]):
 
     def episode(self, index: int) -> Episode:
         random, groups = np.random.default_rng([self.seed, index]), self.collection.groups
-        classes = np.sort(random.choice(len(self.members), self.ways, replace=False))
+        pool = self.pools[0]
+        if len(pool) < len(self.members):
+            pool = self.pools[random.integers(len(self.pools))]
+        classes = np.sort(random.choice(pool, min(self.ways, len(pool)), replace=False))
         for attempt in range(_TRIES):
             orders = [random.permutation(self.members[label]) for label in classes]
             if attempt >= 5:  # few, large groups: take the support from as few of them as possible
@@ -88,8 +105,6 @@ class EpisodeSampler(Sequence[list[int]]):
 
     def _check_sizes(self) -> None:
         name, counts = self.collection.name, self.collection.counts
-        if self.ways > len(counts):
-            raise FewleafError(f"{name} has {len(counts)} classes, too few for {self.ways} ways. Lower --ways.")
         needed, least = self.shots + self.queries, min(counts.values())
         if least >= needed:
             return

@@ -17,6 +17,7 @@ from fewleaf.diagnosis.opening import open_predictor
 from fewleaf.diagnosis.predictor import UNKNOWN, Predictor
 from fewleaf.errors import FewleafError
 from fewleaf.files import StrPath, atomic
+from fewleaf.model.embedding import as_images
 from fewleaf.model.run import Run
 
 FORMAT_VERSION = 1
@@ -28,7 +29,7 @@ class _Graph(nn.Module):
         self.predictor, self.model = predictor, deepcopy(predictor.model).cpu()
 
     def forward(self, photos: Tensor) -> tuple[Tensor, ...]:
-        images = self.model.preprocessing.normalise(photos.permute(0, 3, 1, 2).float() / 255)
+        images = self.model.preprocessing.normalise(as_images(photos))
         probabilities, answers, confidence = self.predictor.decide(self.model(images))
         best = torch.where(answers, probabilities, -1).argmax(-1)
         return torch.where(answers.any(-1), best, answers.shape[1]), confidence, probabilities, answers

@@ -6,7 +6,6 @@ from torch.nn import functional as F
 
 from fewleaf.data.photos import PhotoLike
 from fewleaf.diagnosis.predictor import Predictor
-from fewleaf.model.device import CPU
 from fewleaf.model.embedding import as_images
 
 
@@ -17,7 +16,7 @@ def feature_panels(predictor: Predictor, photo: PhotoLike) -> dict[str, np.ndarr
     That region is where the finest level that the head reads is stronger than its average.
     """
     model, pixels = predictor.model, predictor.embedder.read(photo)
-    maps = model.backbone.feature_maps(model.preprocessing.normalise(as_images([pixels], CPU)))
+    maps = model.backbone.feature_maps(model.preprocessing.normalise(as_images(torch.tensor(pixels[None]))))
     finest = model.head.levels(maps)[0] if model.head.uses_maps else maps[-1]
     strength = F.interpolate(finest.abs().mean(1, keepdim=True), pixels.shape[:2], mode="bilinear")[0, 0].numpy()
     stages = {f"stage {at}": stage[0].mean(0).numpy() for at, stage in enumerate(maps, 1)}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import Tensor
 from fewleaf import __version__
 from fewleaf.data.collection import Collection
 from fewleaf.data.drawn import MARKER
-from fewleaf.data.episodes import Episode, EpisodeSampler
+from fewleaf.data.episodes import Episode, EpisodeSampler, EpisodeSource
 from fewleaf.data.loading import DataLike, load_collection
 from fewleaf.errors import FewleafError
 from fewleaf.evaluation.metrics import class_scores, confusion_matrix, one_against_rest
@@ -70,6 +71,7 @@ def evaluate(
     seed: int = 0,
     device: str | None = None,
     label_separator: str | None = None,
+    episode_source: EpisodeSource | None = None,
 ) -> Evaluation:
     """Scores every head on the same episodes, for each set and number of shots. `ways=None` takes every class."""
     chosen, place = choose_model(model), choose_device(device)
@@ -77,11 +79,9 @@ def evaluate(
     loaded = [load_collection(each, label_separator=label_separator) for each in _listed(data)]
     collections = {name: unseen(each, chosen.model.seen) for name, each in zip(_names(loaded), loaded, strict=True)}
     # Every set's episodes are drawn first, so that a class that is too small is named before the long work.
+    draw = episode_source or partial(_sampled, ways)
     plans = {
-        name: [
-            list(EpisodeSampler(each, ways=ways, shots=k, queries=queries, episodes=episodes, seed=seed).episodes())
-            for k in dict.fromkeys(_listed(shots))
-        ]
+        name: [draw(each, k, queries, episodes, seed) for k in dict.fromkeys(_listed(shots))]
         for name, each in collections.items()
     }
     record = chosen.run.record if chosen.run else {}
@@ -118,6 +118,14 @@ def unseen(collection: Collection, seen: set[str]) -> Collection:
     if groups:
         note(f"{collection.name}: left out {len(collection) - len(rest)} photos that the model learned from.")
     return rest
+
+
+def _sampled(
+    ways: int | None, collection: Collection, shots: int, queries: int, count: int, seed: int
+) -> list[Episode]:
+    return list(
+        EpisodeSampler(collection, ways=ways, shots=shots, queries=queries, episodes=count, seed=seed).episodes()
+    )
 
 
 def _results(

@@ -25,9 +25,9 @@ from fewleaf.progress import track
 BATCH = {"cpu": 4, "mps": 16, "cuda": 50}
 
 
-def as_images(pixels: Sequence[np.ndarray], place: torch.device) -> Tensor:
-    """(size, size, 3) uint8 arrays -> (photos, 3, size, size) in 0..1."""
-    return torch.from_numpy(np.stack(pixels)).to(place).permute(0, 3, 1, 2).contiguous() / 255
+def as_images(pixels: Tensor) -> Tensor:
+    """(photos, size, size, 3) uint8 -> (photos, 3, size, size) in 0..1."""
+    return pixels.permute(0, 3, 1, 2).contiguous() / 255
 
 
 class Embedder:
@@ -105,7 +105,8 @@ class Embedder:
         for batch in _until_full(thread_map(load, photos), self.batch):
             keys, items = map(list, zip(*batch, strict=True))
             if new := [at for at, item in enumerate(items) if isinstance(item, np.ndarray)]:
-                outputs = self.run(as_images([items[at] for at in new], self.device.place)).float().cpu()
+                pixels = torch.from_numpy(np.stack([items[at] for at in new])).to(self.device.place)
+                outputs = self.run(as_images(pixels)).float().cpu()
                 for at, output in zip(new, outputs, strict=True):
                     items[at] = output
                 if cache:

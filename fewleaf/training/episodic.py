@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from fewleaf.backbones.base import IMAGENET_MEAN, IMAGENET_STD, BackboneSpec
 from fewleaf.data.collection import Collection
-from fewleaf.data.episodes import Episode, EpisodeSampler, bounded_pool
+from fewleaf.data.episodes import Episode, EpisodeSampler, EpisodeSource, bounded_pool
 from fewleaf.data.loading import DataLike
 from fewleaf.files import StrPath
 from fewleaf.heads import Support
@@ -36,6 +36,7 @@ def meta_train(
     seed: int | None = None,
     device: str | None = None,
     label_separator: str | None = None,
+    episode_source: EpisodeSource | None = None,
     **options: Any,
 ) -> Run:
     """Trains on episodes of `data` (PlantVillage by default). `options` replace the recipe's fields."""
@@ -48,12 +49,13 @@ def meta_train(
     collection = job.collection(data, label_separator, default="plantvillage")
 
     pool = collection
-    if not chosen.exact:
+    if not (chosen.exact or episode_source):
         pool = bounded_pool(collection, max(chosen.pool, chosen.shots + chosen.queries), job.seed)
-    sampler = EpisodeSampler(
-        pool, ways=chosen.ways, shots=chosen.shots, queries=chosen.queries, episodes=chosen.episodes, seed=job.seed
-    )
-    episodes = list(sampler.episodes())
+    if episode_source:
+        episodes = episode_source(pool, chosen.shots, chosen.queries, chosen.episodes, job.seed)
+    else:
+        shape = {key: getattr(chosen, key) for key in ("ways", "shots", "queries", "episodes", "within_crop")}
+        episodes = list(EpisodeSampler(pool, seed=job.seed, **shape).episodes())
     used = {pool.photos[index].digest for episode in episodes for index in episode.photos}
     model.seen |= used
     task = EpisodicTask(model, place, job.seed, chosen, pool, episodes)
@@ -68,7 +70,7 @@ class EpisodicTask(Task):
     ) -> None:
         super().__init__(model, device, seed)
         self.recipe, self.episodes, self.steps = recipe, episodes, len(episodes)
-        self.loss, self.chunk = LOSSES[recipe.loss](), recipe.chunk or len(episodes[0].photos)
+        self.loss, self.chunk = LOSSES[recipe.loss](), recipe.chunk or max(len(each.photos) for each in episodes)
         self.reuses_views = not recipe.exact and model.backbone.frozen_stage is not None
         source = CachedViews if self.reuses_views else FreshViews
         self.views = source(Embedder(model, device), pool.photos, recipe.augmentation)

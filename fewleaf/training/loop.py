@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,8 @@ def run_loop(task: Task, checkpoint: Path) -> None:
         _restore(task, scaler, checkpoint)
     losses, saved_at = task.history["loss"], time.monotonic()
     began = saved_at - task.history.get("seconds", 0)
-    task.prepare(len(losses))
+    with _repeatable(task.device):
+        task.prepare(len(losses))
     with _repeatable(task.device), bar("Training", task.steps, initial=len(losses), unit=task.unit) as progress:
         for step in range(len(losses), task.steps):
             for group, rate in zip(task.optimizer.param_groups, rates, strict=True):
@@ -120,11 +122,14 @@ def _repeatable(device: Device) -> Iterator[None]:
         yield
         return
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    settings: Any = import_module("torch.utils.deterministic")
+    filled, settings.fill_uninitialized_memory = settings.fill_uninitialized_memory, False  # a debugging aid; slow
     torch.use_deterministic_algorithms(True)
     try:
         yield
     finally:
         torch.use_deterministic_algorithms(False)
+        settings.fill_uninitialized_memory = filled
 
 
 def _save(task: Task, scaler: torch.GradScaler, path: Path) -> None:

@@ -1,6 +1,6 @@
 """Recipes for episodic training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fewleaf.data.augment import Augmentation
 from fewleaf.errors import require_at_least
@@ -22,6 +22,7 @@ class MetaRecipe:
     ways: int = 10
     shots: int = 5
     queries: int = 5
+    within_crop: bool = False  # episodes of one crop's classes, so that they separate diseases and not species
     backbone_lr: float = 1e-5
     head_lr: float = 1e-4
     augmentation: Augmentation | None = Augmentation()  # noqa: RUF009
@@ -37,4 +38,14 @@ class MetaRecipe:
         require_at_least(32, size=self.size)
 
 
-META_RECIPES: Registry[MetaRecipe] = Registry("meta-train recipe", {"vitrelnet": MetaRecipe()})
+# Longer training fits PlantVillage better and other crops worse.
+_BUILTIN = MetaRecipe(
+    "builtin", "lesion-vit", blocks=1, imagenet_statistics=False, head="ridge", loss="cross-entropy",
+    episodes=300, ways=5, shots=2, queries=4, within_crop=True, backbone_lr=7e-4,
+    augmentation=Augmentation(rotation=0, colour=0.1, hue=0, spoil=0.35), pool=50,
+)  # fmt: skip
+_SMALL = replace(_BUILTIN, name="builtin-small", backbone="lesion-vit-small")
+
+META_RECIPES: Registry[MetaRecipe] = Registry(
+    "meta-train recipe", {recipe.name: recipe for recipe in (MetaRecipe(), _BUILTIN, _SMALL)}
+)

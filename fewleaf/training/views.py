@@ -9,6 +9,7 @@ from torch import Tensor
 from fewleaf.cache import Cache, key_of
 from fewleaf.data.augment import Augmentation
 from fewleaf.data.collection import Photo
+from fewleaf.model.device import CPU
 from fewleaf.model.embedding import Embedder, as_images
 from fewleaf.model.model import tensor_bytes
 from fewleaf.parallel import batched, thread_map
@@ -27,24 +28,16 @@ class FreshViews:
     def __init__(self, embedder: Embedder, photos: Sequence[Photo], augmentation: Augmentation | None) -> None:
         self.embedder, self.photos, self.augmentation = embedder, photos, augmentation
         keep = lru_cache(self.pixel_bytes // (3 * embedder.size**2))
-        self.pixels = keep(lambda index: embedder.read_checked(photos[index]))
+        self.pixels = keep(lambda index: torch.tensor(embedder.read_checked(photos[index])).to(embedder.device.place))
         self.decoded: set[int] = set()
 
     def __call__(self, views: Sequence[View]) -> Tensor:
-        indices = [index for index, _ in views]
-        # Threads only cost time once the photos are in memory.
-        in_memory = self.decoded.issuperset(indices) and len(self.decoded) <= self.pixels.cache_info().currsize
-        pixels = list(map(self.pixels, indices) if in_memory else thread_map(self.pixels, indices))
-        self.decoded.update(indices)
-        seeds = [(int(self.photos[index].digest[:16], 16), number) for index, number in views]
-        place = self.embedder.device.place
-        size = 1 if place.type == "cpu" else len(views)  # one photo stays in the processor's cache
+        size = self.augmented_at_once(len(views))
+        padded = [*views, *views[-1:] * (-len(views) % size)]
         images = torch.cat(
-            [
-                self._augment(as_images(pixels[at : at + size], place), seeds[at : at + size])
-                for at in range(0, len(views), size)
-            ]
+            [self._augmented(batch) for batch in batched(zip(padded, self._pixels(padded), strict=True), size)]
         )
+        images = images[: len(views)]
         if self.embedder.model.backbone.frozen_stage is None:
             return self.embedder.model.preprocessing.normalise(images)
         return self.embedder.run(images, self.embedder.copy.backbone.frozen).to(self.embedder.device.dtype)
@@ -52,7 +45,18 @@ class FreshViews:
     def fill(self, views: Sequence[View]) -> None:
         """Gets ready for these views."""
 
-    def _augment(self, images: Tensor, seeds: Sequence[Sequence[int]]) -> Tensor:
+    def augmented_at_once(self, count: int) -> int:
+        return 1 if self.embedder.device.place == CPU else count  # one photo stays in the processor's cache
+
+    def _pixels(self, views: Sequence[View]) -> list[Tensor]:
+        indices = [index for index, _ in views]
+        in_memory = self.decoded.issuperset(indices) and len(self.decoded) <= self.pixels.cache_info().currsize
+        self.decoded.update(indices)
+        return list(map(self.pixels, indices) if in_memory else thread_map(self.pixels, indices))
+
+    def _augmented(self, batch: Sequence[tuple[View, Tensor]]) -> Tensor:
+        images = as_images(torch.stack([pixels for _, pixels in batch]))
+        seeds = [(int(self.photos[index].digest[:16], 16), number) for (index, number), _ in batch]
         return self.augmentation(images, seeds) if self.augmentation else images
 
 
@@ -84,6 +88,9 @@ class CachedViews(FreshViews):
         new = [(key, view) for key, view in keyed.items() if key not in held]
         for batch in batched(track(new, "Caching the frozen blocks", len(new), "view"), 8 * self.embedder.batch):
             self._compute(dict(batch))
+
+    def augmented_at_once(self, count: int) -> int:
+        return super().augmented_at_once(self.embedder.batch)  # one size, so one rounding
 
     def _keys(self, views: Sequence[View]) -> list[bytes]:
         return [key_of(self.base, self.photos[index].digest, number) for index, number in views]

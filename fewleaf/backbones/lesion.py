@@ -1,0 +1,81 @@
+"""The backbone of `builtin`: a frozen ViT's middle, read out where the leaf looks diseased.
+
+The class token describes the whole picture, in which a lesion is small. Two more summaries of the patches join it:
+their mean under an attention that seeks disease, and their second moments, which describe texture.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fewleaf.backbones.base import Backbone, BackboneSpec, Pretrained
+from fewleaf.backbones.vit import input_tokens
+
+DEPTH = 9  # blocks that run; later ones have traded texture for object identity
+_TEXTURE, _FOCUS = 64, 2.0
+_WEIGHTS = (0.8, 1.0, 1.2)  # class token, lesion, texture
+
+
+def matrix_root(matrices: Tensor) -> Tensor:
+    """Near the square root of each matrix over its trace, by Newton-Schulz steps, which export and differentiate."""
+    identity = torch.eye(matrices.shape[-1], device=matrices.device)
+    root, inverse = matrices / (matrices * identity).sum((-2, -1), keepdim=True), identity
+    for _ in range(7):
+        step = 1.5 * identity - 0.5 * inverse @ root
+        root, inverse = root @ step, step @ inverse
+    return root
+
+
+class LesionReadout(nn.Module):
+    """(photos, 1 + patches, width) -> (photos, dim). It learns one attention vector and one projection."""
+
+    upper: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        rows, columns = torch.triu_indices(_TEXTURE, _TEXTURE)
+        self.dim = 2 * width + len(rows)
+        self.register_buffer("upper", rows * _TEXTURE + columns, persistent=False)
+        # Only its direction counts. Starting short, it turns toward the lesions whatever the seed.
+        self.lesion = nn.Parameter(0.2 * torch.randn(width) / width**0.5)
+        self.texture = nn.Parameter(torch.randn(width, _TEXTURE) / width**0.5)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        with torch.autocast(tokens.device.type, enabled=False):
+            patches = tokens[:, 1:].float()
+            sickness = (patches @ self.lesion[:, None]).mT
+            attention = (_FOCUS * F.layer_norm(sickness, sickness.shape[-1:])).softmax(-1)
+            projected = patches @ self.texture
+            texture = matrix_root(projected.mT @ projected).flatten(1)[:, self.upper]
+            parts = tokens[:, 0].float(), (attention @ patches)[:, 0], texture
+            return torch.cat([weight * F.normalize(part) for weight, part in zip(_WEIGHTS, parts, strict=True)], 1)
+
+
+class LesionBackbone(Backbone):
+    frozen_stage = ("normed tokens", DEPTH)
+
+    def __init__(self, network: Any, trains: bool) -> None:
+        super().__init__()
+        network.blocks = network.blocks[:DEPTH]
+        self.network, self.preprocessing = network.requires_grad_(False), network.preprocessing
+        self.readout = LesionReadout(network.embed_dim).requires_grad_(trains)
+        self.dim = self.readout.dim
+
+    def frozen(self, images: Tensor) -> Tensor:
+        return self.network.norm(self.network.blocks(input_tokens(self.network, images)))
+
+    def trained(self, hidden: Tensor) -> Tensor:
+        return self.readout(hidden)
+
+    def feature_maps(self, images: Tensor) -> list[Tensor]:
+        return [self.frozen(images)[:, 1:].mT.unflatten(2, self.network.patch_embed.grid_size)]
+
+
+def base(spec: BackboneSpec, pretrained: Pretrained) -> Backbone:
+    return LesionBackbone(pretrained("vit_base_patch16_224.augreg2_in21k_ft_in1k", spec.size), spec.blocks != 0)
+
+
+def small(spec: BackboneSpec, pretrained: Pretrained) -> Backbone:
+    return LesionBackbone(pretrained("vit_small_patch16_224.augreg_in21k_ft_in1k", spec.size), spec.blocks != 0)
