@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fewleaf.evaluation.audit import audit as audit
     from fewleaf.evaluation.episodic import evaluate as evaluate
     from fewleaf.progress import show_progress as show_progress
+    from fewleaf.severity.segmenter import SeverityEstimator as SeverityEstimator
     from fewleaf.training.episodic import meta_train as meta_train
     from fewleaf.training.supervised import train as train
 
@@ -27,6 +28,7 @@ _HOMES = {
     "FewShotClassifier": "diagnosis.estimator",
     "FewleafError": "errors",
     "LeafEmbedder": "diagnosis.estimator",
+    "SeverityEstimator": "severity.segmenter",
     "audit": "evaluation.audit",
     "cross_validate": "diagnosis.folds",
     "evaluate": "evaluation.episodic",

@@ -57,6 +57,10 @@ class Backbone(nn.Module):
         """A cheaper stand-in for `frozen`'s output in training: the `keep` patches with the lowest `lots`."""
         return hidden
 
+    def scene(self, embeddings: Tensor) -> Tensor:
+        """The part of an embedding that says what kind of picture it is, for telling when a photo is out of place."""
+        return embeddings
+
     def feature_maps(self, images: Tensor) -> list[Tensor]:
         """(photos, channels, height, width) for each stage, finest first."""
         raise NotImplementedError

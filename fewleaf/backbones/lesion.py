@@ -69,6 +69,10 @@ class LesionBackbone(Backbone):
     def trained(self, hidden: Tensor) -> Tensor:
         return self.readout(hidden)
 
+    def scene(self, embeddings: Tensor) -> Tensor:
+        width = self.network.embed_dim  # lesions vary more within a crop than between crops
+        return torch.cat([embeddings[:, :width], embeddings[:, 2 * width :]], 1)
+
     def feature_maps(self, images: Tensor) -> list[Tensor]:
         return [self.frozen(images)[:, 1:].mT.unflatten(2, self.network.patch_embed.grid_size)]
 

@@ -12,7 +12,7 @@ from importlib import import_module
 from fewleaf import __version__
 from fewleaf.errors import FewleafError
 
-COMMANDS = ("demo", "meta-train", "eval", "fit", "predict", "train", "test", "data", "export")
+COMMANDS = ("demo", "meta-train", "eval", "fit", "predict", "train", "test", "data", "export", "serve", "severity")
 
 
 def build_parser() -> argparse.ArgumentParser:

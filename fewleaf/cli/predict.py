@@ -47,8 +47,8 @@ def run(
     columns = rows.DIAGNOSIS_COLUMNS + [f"p_{name}" for name in predictor.classes if predictor.multi_label]
     widths = [max(len(str(name)) for name in names) for names in ([*paths, "path"], [*predictor.classes, "unknown"])]
     with ExitStack() as files:
-        writers = [files.enter_context(rows.csv_file(csv, columns, [*paths, *predictor.classes]))] if csv else []
-        writers += [files.enter_context(rows.json_file(json, lambda: {"folders": survey.folders()}))] if json else []
+        names = [*paths, *predictor.classes]
+        writers = rows.row_files(files, csv, json, columns, names, lambda: {"folders": survey.folders()})
         if not writers:
             print(f"{'path':{widths[0]}}  {'label':{widths[1]}}  confidence  runner-up")
         for path, diagnosis in survey:

@@ -8,13 +8,12 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from fewleaf.heads import FewShotHead, Support
 
 MOST_FOLDS = 100  # up to this many groups are left out one by one; more are left out in ten parts
-_SHARPNESS, _SHARPNESS_SPREAD = 6.0, 0.25
-_PRIOR_SPREAD, _PRIOR_WEIGHT, _SPREADS_AWAY = 0.2, 6, 2.4
+_SHARPNESS, _SHARPNESS_SPREAD = 8.0, 0.25
+_PRIOR_SPREAD, _PRIOR_WEIGHT, _SPREADS_AWAY = 0.2, 6, 2.2
 
 
 def held_out_logits(head: FewShotHead, support: Support, groups: np.ndarray) -> Tensor:
@@ -43,9 +42,9 @@ def fit_sharpness(own_logits: Tensor, held_out: Tensor, labels: Tensor) -> float
     return factors[(likelihood - (steps / _SHARPNESS_SPREAD) ** 2 / 2).argmax()].item()
 
 
-def log_distances(unit_support: Tensor, embeddings: Tensor) -> Tensor:
-    """The log of the cosine distance to each support photo: (photos, support)."""
-    return (1 - F.normalize(embeddings, dim=-1) @ unit_support.T).clamp_min(1e-6).log()
+def log_distances(unit_support: Tensor, unit_queries: Tensor) -> Tensor:
+    """The log of the cosine distance to each support photo: (queries, support)."""
+    return (1 - unit_queries @ unit_support.T).clamp_min(1e-6).log()
 
 
 def fit_reach(unit_support: Tensor, groups: np.ndarray) -> tuple[float, float]:
@@ -55,4 +54,4 @@ def fit_reach(unit_support: Tensor, groups: np.ndarray) -> tuple[float, float]:
     nearest = distances.masked_fill(~others, math.inf).amin(-1)
     scatter = (nearest - nearest.mean()).square().sum().item()
     spread = math.sqrt((scatter + _PRIOR_WEIGHT * _PRIOR_SPREAD**2) / (len(nearest) - 1 + _PRIOR_WEIGHT))
-    return nearest.mean().item() + _SPREADS_AWAY * spread * math.sqrt(1 + 2 / len(nearest)), spread
+    return nearest.mean().item() + _SPREADS_AWAY * spread, spread

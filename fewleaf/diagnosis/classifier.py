@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fewleaf.data.collection import Collection
 from fewleaf.data.photos import PhotoLike
 from fewleaf.diagnosis import calibration
-from fewleaf.diagnosis.examples import Example, example_groups, make_examples
+from fewleaf.diagnosis.examples import Example, copies_among, example_groups, make_examples
 from fewleaf.diagnosis.predictor import UNKNOWN, Predictor, Verdict
 from fewleaf.errors import FewleafError, some
 from fewleaf.files import StrPath
@@ -26,11 +27,10 @@ class Classifier(Predictor):
     def __init__(self, model: Model, head: str | None = None, device: str | None = None) -> None:
         super().__init__(model, device)
         self.head_name, self.head = head or model.head_name, model.head_named(head)
-        self._hold([], torch.empty(0, model.backbone.dim))
+        self.hold([], torch.empty(0, model.backbone.dim))
 
-    @property
-    def seen(self) -> set[str]:
-        return self.model.seen | {example.digest for example in self.examples}
+    def seen_in(self, collection: Collection) -> set[str]:
+        return self.model.seen | copies_among(collection, self.examples)
 
     def teach(
         self,
@@ -45,6 +45,8 @@ class Classifier(Predictor):
                 f"A class can't be named {reserved[0]!r}: that is the answer for a photo that fits no class. "
                 "Rename it, for example to 'other'."
             )
+        if len({isinstance(label, str) for label in [*self.classes, *labels]}) > 1:
+            raise FewleafError(f"Labels must be all names or all numbers, and the classes are {some(self.classes)}.")
         if len(self.examples) + len(photos) > MAX_EXAMPLES:
             raise FewleafError(f"A classifier holds at most {MAX_EXAMPLES:,} photos. For more, use `fewleaf train`.")
         new = make_examples(photos, labels, [""] * len(photos) if groups is None else groups, names)
@@ -54,12 +56,12 @@ class Classifier(Predictor):
             again = {example.digest for example in new.examples}
             kept = [at for at, example in enumerate(self.examples) if example.digest not in again]
             embeddings = torch.cat([self.embeddings[kept], self.embedder.embed(new.photos)])
-            self._hold([self.examples[at] for at in kept] + new.examples, embeddings)
+            self.hold([self.examples[at] for at in kept] + new.examples, embeddings)
         return new.left_out
 
     def forget(self, digest: str) -> None:
         kept = [at for at, example in enumerate(self.examples) if example.digest != digest]
-        self._hold([self.examples[at] for at in kept], self.embeddings[kept])
+        self.hold([self.examples[at] for at in kept], self.embeddings[kept])
 
     def spelling(self, label: str) -> Any:
         """The class that a typed name means, so that "Rust" joins "rust"."""
@@ -76,14 +78,14 @@ class Classifier(Predictor):
 
     def decide(self, outputs: Tensor) -> Verdict:
         probabilities = self.scores(outputs).softmax(-1)
-        distance = calibration.log_distances(self._unit, outputs).amin(-1)
+        distance = calibration.log_distances(self._scenes, self._scene(outputs)).amin(-1)
         beyond = (distance - self.tuning["reach"]) / self.tuning["spread"]
         best = probabilities.argmax(-1, keepdim=True) == torch.arange(len(self.classes))
         confidence = torch.where(beyond > 0, beyond.sigmoid(), probabilities.amax(-1))
         return Verdict(probabilities, best & (beyond <= 0)[:, None], confidence)
 
     def nearest(self, output: Tensor, count: int = 3) -> list[Example]:
-        order = calibration.log_distances(self._unit, output[None])[0].argsort()
+        order = F.cosine_similarity(self.embeddings, output[None]).argsort(descending=True)
         return [self.examples[at] for at in order[:count].tolist()]
 
     def held_out_logits(self) -> Tensor:
@@ -110,12 +112,12 @@ class Classifier(Predictor):
         model.seen = set(description["seen"])
         classifier = cls(model, description["head"], device)
         examples = [Example(**example) for example in description["examples"]]
-        classifier._hold(examples, tensors["embeddings"], description["tuning"])
+        classifier.hold(examples, tensors["embeddings"], description["tuning"])
         return classifier
 
     @torch.no_grad()
-    def _hold(self, examples: list[Example], embeddings: Tensor, tuning: dict[str, float] | None = None) -> None:
-        """Examples are kept in one order, so the result doesn't depend on the order of teaching."""
+    def hold(self, examples: list[Example], embeddings: Tensor, tuning: dict[str, float] | None = None) -> None:
+        """Replaces the examples. They are kept in one order, so the order of teaching changes nothing."""
         self.classes = sorted({example.label for example in examples})
         order = sorted(range(len(examples)), key=lambda at: (examples[at].label, examples[at].digest))
         self.examples, self.embeddings = [examples[at] for at in order], embeddings[order]
@@ -124,10 +126,13 @@ class Classifier(Predictor):
         if len(self.classes) < 2:
             return
         labels = torch.eye(len(self.classes))[[self.classes.index(example.label) for example in self.examples]]
-        self.support, self._unit = Support(self.embeddings, labels), F.normalize(self.embeddings, dim=-1)
+        self.support, self._scenes = Support(self.embeddings, labels), self._scene(self.embeddings)
         self._adapted = self.head.adapt(self.support)
         self.commonest_answer = [self.classes[int(labels.sum(0).argmax())]]
         if not tuning:
-            reach, spread = calibration.fit_reach(self._unit, example_groups(self.examples))
+            reach, spread = calibration.fit_reach(self._scenes, example_groups(self.examples))
             sharpness = calibration.fit_sharpness(self._adapted(self.embeddings), self.held_out_logits(), labels)
             self.tuning = {"sharpness": sharpness, "reach": reach, "spread": spread}
+
+    def _scene(self, embeddings: Tensor) -> Tensor:
+        return F.normalize(self.model.backbone.scene(embeddings), dim=-1)

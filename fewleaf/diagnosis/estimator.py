@@ -70,8 +70,6 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         photos, labels = _photos(X), column_or_1d(y)
         check_consistent_length(photos, labels, groups)
         check_classification_targets(np.unique(labels).repeat(3))  # one photo a class is not a regression
-        if classifier.classes and isinstance(classifier.classes[0], str) != isinstance(labels.tolist()[0], str):
-            raise FewleafError(f"New labels must be of the same type as the classes: {some(classifier.classes)}.")
         self.left_out_ = classifier.teach(photos, labels.tolist(), None if groups is None else list(groups))
         classifier.require_classes()
         if self.left_out_:

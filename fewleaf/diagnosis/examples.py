@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewleaf.data.collection import Collection
 from fewleaf.data.framing import thumbnail
-from fewleaf.data.inspection import inspect_photo
+from fewleaf.data.inspection import inspect_files, inspect_photo
 from fewleaf.data.photos import PhotoLike
 from fewleaf.data.twins import merged_groups, twin_pairs
 from fewleaf.parallel import thread_map
@@ -63,3 +64,12 @@ def make_examples(
 def example_groups(examples: Sequence[Example]) -> np.ndarray:
     twins = twin_pairs([base64.b64decode(example.likeness) for example in examples])
     return merged_groups(twins, [example.group for example in examples])
+
+
+def copies_among(collection: Collection, examples: Sequence[Example]) -> set[str]:
+    """The digests of the photos that are examples, also where those were taught resized or as arrays."""
+    likenesses = [base64.b64decode(example.likeness) for example in examples]
+    likenesses += [facts.likeness for facts in inspect_files(collection.paths)]
+    digests = [each.digest for each in (*examples, *collection.photos)]
+    groups = merged_groups(twin_pairs(likenesses), digests)
+    return {digests[at] for at in np.flatnonzero(np.isin(groups, groups[: len(examples)]))}

@@ -45,8 +45,6 @@ def fit_classifier(
     else:
         classifier = Classifier(choose_model(model or "builtin").model, head, device)
     labels = [classifier.spelling(collection.classes[index]) for index in indices]
-    if len({isinstance(label, str) for label in [*classifier.classes, *labels]}) > 1:
-        raise FewleafError(f"The classes of {add_to} are numbers, so a class with a name can't join them.")
     names = [collection.relative(path) for path in collection.paths]
     classifier.teach(collection.paths, labels, [photo.group for photo in collection.photos], names)
     classifier.require_classes()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from fewleaf.data.collection import Collection
 from fewleaf.data.photos import PhotoLike, UnreadablePhoto
 from fewleaf.model.device import choose_device
 from fewleaf.model.embedding import Embedder
@@ -42,8 +43,8 @@ class Predictor:
     def __init__(self, model: Model, device: str | None) -> None:
         self.model, self.embedder = model, Embedder(model, choose_device(device))
 
-    @property
-    def seen(self) -> set[str]:
+    def seen_in(self, collection: Collection) -> set[str]:
+        """The digests of photos that it learned from."""
         return self.model.seen
 
     def decide(self, outputs: Tensor) -> Verdict:

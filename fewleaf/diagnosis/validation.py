@@ -35,7 +35,7 @@ def validate(
     """Scores the test split if `data` has one, and otherwise all of it. `unknown` counts as a wrong answer."""
     predictor = model if isinstance(model, Predictor) else open_predictor(model, device)
     whole = load_collection(data, label_separator=label_separator, min_classes=1)
-    fresh = unseen(whole, predictor.seen)
+    fresh = unseen(whole, predictor.seen_in(whole))
     collection = fresh.subset(at for at, photo in enumerate(fresh.photos) if photo.split == "test")
     has_split = any(photo.split == "test" for photo in whole.photos)
     if has_split and not collection.photos:

@@ -22,7 +22,7 @@ from fewleaf.model.model import Model, tensor_bytes
 from fewleaf.parallel import thread_map
 from fewleaf.progress import track
 
-BATCH = {"cpu": 4, "mps": 16, "cuda": 50}
+BATCH = {"cpu": 8, "mps": 16, "cuda": 50}
 
 
 def as_images(pixels: Tensor) -> Tensor:
@@ -61,7 +61,15 @@ class Embedder:
     def key(self, *, frozen_only: bool = False) -> tuple:
         """Everything besides the photo that decides a result, down to its rounding."""
         identity = self.model.identity(frozen_only=frozen_only)
-        return __version__, DECODER, str(torch.__version__), self.device.name, self.device.precision, identity
+        return (
+            __version__,
+            DECODER,
+            str(torch.__version__),
+            self.device.name,
+            self.device.precision,
+            self.batch,
+            identity,
+        )
 
     def run(self, images: Tensor, stage: Callable[[Tensor], Tensor] | None = None) -> Tensor:
         """`stage` (the whole model by default) on images in 0..1.

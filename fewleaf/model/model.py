@@ -81,9 +81,10 @@ class Model(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Embeddings of normalised images. A supervised model puts its logits in front of them."""
-        if not self.labels.classes:
-            return self.backbone(images)
-        return torch.cat(self.classify(self.backbone.frozen(images) if self.backbone.frozen_stage else images), 1)
+        return self.finish(self.backbone.frozen(images) if self.backbone.frozen_stage else images)
+
+    def finish(self, hidden: Tensor) -> Tensor:
+        return torch.cat(self.classify(hidden), 1) if self.labels.classes else self.backbone.trained(hidden)
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -60,3 +60,16 @@ def json_file(path: StrPath, ending: Callable[[], Mapping[str, Any]] = dict) -> 
         file.write('{"photos": [')
         yield lambda row: file.write(next(separators, ",\n") + json.dumps(row, default=str))
         file.write("\n]" + "".join(f", {json.dumps(k)}: {json.dumps(v)}" for k, v in ending().items()) + "}\n")
+
+
+def row_files(
+    files: ExitStack,
+    csv_path: StrPath | None,
+    json_path: StrPath | None,
+    columns: Sequence[str],
+    names: Iterable[object],
+    ending: Callable[[], Mapping[str, Any]] = dict,
+) -> list[Write]:
+    """A writer for each file that was asked for. The files appear, whole, when `files` closes."""
+    wanted = [csv_file(csv_path, columns, names)] if csv_path else []
+    return [files.enter_context(file) for file in wanted + ([json_file(json_path, ending)] if json_path else [])]

@@ -1,0 +1,63 @@
+"""Open a local page for teaching and diagnosing."""
+
+import secrets
+import socket
+import webbrowser
+from argparse import ArgumentParser
+from pathlib import Path
+
+from fewleaf.cli.options import add_shared, check_outputs
+from fewleaf.errors import FewleafError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "path", nargs="?", type=Path, default=Path("classifier.fewleaf"), metavar="CLASSIFIER",
+        help="opened if it exists, and saved after every change (default classifier.fewleaf)",
+    )  # fmt: skip
+    parser.add_argument("--model", help="the model of a new classifier (default builtin)")
+    parser.add_argument("--port", type=int, help="default 8765; 0 takes any free one")
+    parser.add_argument("--lan", action="store_true", help="listen on the local network too, behind a token")
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    add_shared(parser, "--device")
+
+
+def run(
+    path: Path,
+    model: str | None = None,
+    port: int = 8765,
+    lan: bool = False,
+    no_browser: bool = False,
+    device: str | None = None,
+) -> None:
+    check_outputs(path)
+    try:
+        import waitress
+
+        from fewleaf.web.app import MAX_UPLOAD, create_app
+    except ImportError:
+        raise FewleafError('The page needs an extra. In the checkout, run: pip install ".[web]"') from None
+    from fewleaf.diagnosis.classifier import Classifier
+    from fewleaf.model.choice import choose_model
+    from fewleaf.web.notebook import Notebook
+
+    if model and path.exists():
+        raise FewleafError(f"{path} exists and has its own model. Leave out --model, or name a new file.")
+    classifier = (
+        Classifier.load(path, device)
+        if path.exists()
+        else Classifier(choose_model(model or "builtin").model, None, device)
+    )
+    token = secrets.token_urlsafe(16) if lan else None
+    try:
+        listener = socket.create_server(("" if lan else "127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        raise FewleafError(f"Port {port} can't be used ({error}). Choose another --port.") from None
+    rest = f":{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
+    print(f"Open http://127.0.0.1{rest}  (saving to {path}; Ctrl-C stops)", flush=True)
+    if lan:
+        print(f"On a phone: http://{socket.gethostname()}.local{rest} (or this computer's IP address)", flush=True)
+    if not no_browser:
+        webbrowser.open(f"http://127.0.0.1{rest}")
+    app = create_app(Notebook(classifier, path), token)
+    waitress.serve(app, sockets=[listener], threads=8, max_request_body_size=2 * MAX_UPLOAD, _quiet=True)

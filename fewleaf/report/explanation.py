@@ -1,0 +1,47 @@
+"""The page for `predict --explain`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from torch import Tensor
+
+from fewleaf.data.framing import thumbnail
+from fewleaf.data.photos import PhotoLike, UnreadablePhoto
+from fewleaf.diagnosis.classifier import Classifier
+from fewleaf.diagnosis.explain import heat_map, overlay
+from fewleaf.diagnosis.predictor import Diagnosis, Predictor
+from fewleaf.files import StrPath
+from fewleaf.progress import track
+from fewleaf.report.page import Block, Picture, gallery, heading, text, write_page
+from fewleaf.report.tables import percent
+
+
+def in_words(diagnosis: Diagnosis) -> str:
+    if diagnosis.error:
+        return f"Unreadable: {diagnosis.error}"
+    following = "" if diagnosis.runner_up is None else f"; next most likely: {diagnosis.runner_up}"
+    return f"{diagnosis.label} ({percent(diagnosis.confidence)}){following}"
+
+
+def evidence(predictor: Predictor, photo: PhotoLike, output: Tensor) -> list[Picture]:
+    """The photo as the model saw it, its heat map and, for a few-shot classifier, the nearest examples."""
+    pixels = predictor.embedder.read(photo)
+    heated = overlay(pixels, heat_map(predictor, pixels))
+    nearest = predictor.nearest(output) if isinstance(predictor, Classifier) else []
+    return [
+        Picture(thumbnail(pixels, 224), "The photo"),
+        Picture(thumbnail(heated, 224), "Evidence for the likeliest class"),
+        *(Picture(example.thumbnail, f"Near: {example.label} ({example.name})") for example in nearest),
+    ]
+
+
+def write_explanations(predictor: Predictor, paths: Sequence[Path], folder: StrPath) -> Path:
+    def blocks() -> Iterator[Block]:
+        outputs = track(predictor.embedder.stream(paths, cached=False), "Explaining", len(paths))
+        for path, output in zip(paths, outputs, strict=True):
+            yield heading(str(path))
+            yield text(in_words(predictor.diagnosis_of(output)))
+            if not isinstance(output, UnreadablePhoto):
+                yield gallery(evidence(predictor, path, output))
+
+    return write_page(folder, "What decided each diagnosis", blocks())
