@@ -1,0 +1,109 @@
+"""Two of the paper's questions about domains. DATA holds plantvillage/ and tuning/.
+
+The metric domain gap: a relation head on the frozen backbone, meta-trained on handwritten digits.
+Domain-adversarial training (Ganin et al., 2016): `builtin`'s recipe, with unlabelled photos of the crop to be scored.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from sklearn.datasets import load_digits
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+import fewleaf
+from benchmarks.harness import print_header, print_row
+from fewleaf.backbones import BackboneSpec
+from fewleaf.data.episodes import bounded_pool
+from fewleaf.evaluation.scoring import episode_accuracies, interval95, predict_episodes
+from fewleaf.model.device import choose_device, seeded
+from fewleaf.model.model import Model
+from fewleaf.training.episodic import EpisodicTask
+from fewleaf.training.loop import run_loop
+from fewleaf.training.meta_recipes import META_RECIPES
+from fewleaf.training.views import CachedViews
+
+STRENGTHS = (0.03, 0.3)
+
+
+def metric_gap(data: Path, frozen: Path, scratch: Path) -> None:
+    digits = load_digits()
+    for number, (pixels, label) in enumerate(zip(digits.images[:300], digits.target, strict=False)):
+        (folder := scratch / "digits" / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray((pixels * 15).astype(np.uint8)).save(folder / f"{number}.png")
+    on_digits = fewleaf.meta_train(scratch / "digits", blocks=0, out=scratch / "run")
+    print_header("relation head trained on", "1 shot", "5 shots", "15 shots")
+    for name, run in (("PlantVillage", frozen), ("digits", on_digits)):
+        results = fewleaf.evaluate(run, sorted((data / "tuning").iterdir())).results
+        print_row(name, *(f"{100 * np.mean([r.accuracy for r in results if r.shots == k]):.1f}" for k in (1, 5, 15)))
+
+
+class AdversarialTask(EpisodicTask):
+    """A critic learns to tell the two domains' embeddings apart, and the backbone gets its gradient reversed."""
+
+    def oppose(self, unlabelled: Tensor, strength: float) -> None:
+        with seeded(0):
+            self.critic = nn.Sequential(nn.Linear(self.model.backbone.dim, 64), nn.ReLU(), nn.Linear(64, 1))
+        self.model.critic, self.unlabelled, self.strength = self.critic.to(self.device.place), unlabelled, strength
+        self.optimizer.add_param_group({"params": self.critic.parameters(), "lr": 1e-3})
+
+    def losses(self, step: int) -> Iterator[Tensor]:
+        yield from super().losses(step)
+        if self.strength:
+            source = self.views(self._draw(step)[:8])
+            target = self.unlabelled[torch.randperm(len(self.unlabelled))[: len(source)]]
+            embeddings = self.model.backbone.trained(torch.cat([source, target]))
+            embeddings.register_hook(lambda gradient: -self.strength * step / self.steps * gradient)
+            domains = torch.arange(2.0, device=self.device.place).repeat_interleave(len(source))
+            yield F.binary_cross_entropy_with_logits(self.critic(10 * embeddings)[:, 0], domains)
+
+
+def adversarial(data: Path, scratch: Path) -> None:
+    recipe, device = META_RECIPES["builtin"], choose_device(training=True)
+    pool = bounded_pool(fewleaf.load_collection(data / "plantvillage"), recipe.pool, 0)
+    shape = {key: getattr(recipe, key) for key in ("ways", "shots", "queries", "episodes", "within_crop")}
+    episodes = list(fewleaf.EpisodeSampler(pool, **shape).episodes())
+
+    def new_task() -> AdversarialTask:
+        return AdversarialTask(Model(BackboneSpec(recipe.backbone, 1), recipe.head), device, 0, recipe, pool, episodes)
+
+    def trained(unlabelled: Tensor, strength: float) -> Model:
+        task = new_task()
+        task.oppose(unlabelled, strength)
+        run_loop(task, scratch / "checkpoint")
+        (scratch / "checkpoint").unlink(missing_ok=True)
+        return task.model
+
+    plain, embedder = trained(torch.empty(0), 0), new_task().views.embedder
+    print_header("crop", "without", *(f"change at strength {strength}" for strength in STRENGTHS))
+    for folder in sorted((data / "tuning").iterdir()):
+        crop = bounded_pool(fewleaf.load_collection(folder), 40, 0)
+        tokens = CachedViews(embedder, crop.photos, None)([(at, 0) for at in range(len(crop))])
+        given = np.arange(len(crop)) % 4 == 0  # these are never scored
+        plan = list(fewleaf.EpisodeSampler(crop.subset(np.flatnonzero(~given))).episodes())
+        scores = []
+        for model in (plain, *(trained(tokens[given], strength) for strength in STRENGTHS)):
+            with torch.no_grad():
+                embeddings = model.backbone.trained(tokens[~given]).cpu()
+            scores.append(100 * episode_accuracies(predict_episodes(model.head, embeddings, plan)))
+        changes = [each - scores[0] for each in scores[1:]]
+        print_row(crop.name, f"{scores[0].mean():.1f}", *(f"{c.mean():+.1f} ± {interval95(c):.1f}" for c in changes))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("frozen", type=Path, help="a meta-train run with --blocks 0")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        metric_gap(options.data, options.frozen, Path(scratch))
+        adversarial(options.data, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

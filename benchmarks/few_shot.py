@@ -1,0 +1,133 @@
+"""Few-shot accuracy beside the peers, and under the conditions that the paper leaves open.
+
+DATA holds tuning/, targets/ and plantdoc/. Needs `pip install easyfsl`.
+"""
+
+import argparse
+import warnings
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+
+from benchmarks.contenders import Contender, contenders
+from benchmarks.harness import print_header, print_row
+from fewleaf import EpisodeSampler, load_collection
+from fewleaf.data.augment import blur, expose
+from fewleaf.data.collection import Collection
+from fewleaf.data.episodes import Episode, bounded_pool
+from fewleaf.data.framing import read_square
+from fewleaf.data.inspection import inspect_photo
+from fewleaf.evaluation.scoring import background_accuracy, interval95
+from fewleaf.model.embedding import as_images
+
+Methods = dict[str, Contender]
+SHOTS = (1, 5, 15)
+SPOILERS = {
+    "over-exposed ×1.6": lambda images: expose(images, torch.tensor([1.6])),
+    "dark ×0.4": lambda images: expose(images, torch.tensor([0.4])),
+    "blurred σ=2": lambda images: blur(images, torch.tensor([2.0])),
+}
+
+
+def episodes_of(collection: Collection, shots: int = 5, ways: int | None = None) -> list[Episode]:
+    return list(EpisodeSampler(collection, shots=shots, ways=ways).episodes())
+
+
+def crops(data: Path, group: str) -> list[Collection]:
+    return [load_collection(folder) for folder in sorted((data / group).iterdir())]
+
+
+def table(data: Path, methods: Methods, group: str) -> None:
+    sets = crops(data, group)
+    plans = [[episodes_of(each, shots) for shots in SHOTS] for each in sets]
+    print_header("method", *(each.name for each in sets), "mean", "`builtin`'s paired lead at 5")
+    first = None
+    for name, method in methods.items():
+        embedded = [method.embedder.embed(each.photos) for each in sets]
+        scores = np.array([[method.accuracies(e, plan) for plan in ps] for e, ps in zip(embedded, plans, strict=True)])
+        first = scores if first is None else first
+        lead = (first - scores)[:, 1].mean(0)
+        cells = [" / ".join(f"{value:.1f}" for value in row) for row in (*scores.mean(2), scores.mean((0, 2)))]
+        print_row(name, *cells, f"{lead.mean():.1f} ± {interval95(lead):.1f}" if lead.any() else "")
+
+
+def many_ways(data: Path, methods: Methods) -> None:
+    pool, counts = bounded_pool(load_collection(data / "plantdoc" / "train"), 25, 0), (2, 5, 10, 20)
+    plans = [episodes_of(pool, ways=ways) for ways in counts]
+    print_header("method", *(f"{ways} ways" for ways in counts))
+    for name, method in methods.items():
+        embeddings = method.embedder.embed(pool.photos)
+        print_row(name, *(f"{method.accuracies(embeddings, plan).mean():.1f}" for plan in plans))
+
+
+def bad_light(data: Path, methods: Methods) -> None:
+    """The queries are one fixed 15 photos a class, and the supports are drawn from the rest."""
+    scores = defaultdict(list)
+    for crop in crops(data, "tuning"):
+        queries = episodes_of(crop)[0].queries
+        rest = np.flatnonzero(~np.isin(crop.groups, crop.groups[queries]))
+        plan = [Episode(rest[each.support], queries) for each in episodes_of(crop.subset(rest))]
+        clean = as_images(torch.tensor(np.stack([read_square(crop.paths[at], 224) for at in queries.flat])))
+        spoiled = [(spoil(clean) * 255).round().byte().permute(0, 2, 3, 1).numpy() for spoil in SPOILERS.values()]
+        for name, method in methods.items():
+            embeddings = method.embedder.embed(crop.photos)
+            rows = torch.tensor(queries.ravel())
+            asked = [embeddings, *(embeddings.index_copy(0, rows, method.embedder.embed(list(s))) for s in spoiled)]
+            scores[name].append([method.accuracies(embeddings, plan, each).mean() for each in asked])
+    print_header("method", "clean", *SPOILERS)
+    for name, values in scores.items():
+        print_row(name, *(f"{value:.1f}" for value in np.mean(values, 0)))
+
+
+def on_one_background(pixels: np.ndarray) -> np.ndarray:
+    """The leaf, found as the largest region that is yellower than the rig's blue-grey cloth, on flat grey."""
+    yellowness = ndimage.gaussian_filter(pixels @ np.array([0.5, 0.5, -1]), 1)
+    regions, _ = ndimage.label(ndimage.binary_closing(yellowness > threshold_otsu(yellowness), iterations=3))
+    leaf = ndimage.binary_fill_holes(regions == np.bincount(regions.ravel())[1:].argmax() + 1)
+    return np.where(leaf[..., None], pixels, 64).astype(np.uint8)
+
+
+def backgrounds(data: Path, methods: Methods) -> None:
+    places = ("tuning/mango", "tuning/pomegranate", "targets/guava", "targets/jamun")
+    cells = defaultdict(list)
+    for place in places:
+        pool = bounded_pool(load_collection(data / place), 40, 0)
+        plan, photos = episodes_of(pool), [read_square(path, 224) for path in pool.paths]
+        alike = list(map(on_one_background, photos))
+        corners = [torch.tensor([list(inspect_photo(p).corners) for p in each]).float() for each in (photos, alike)]
+        cells["the corners' colour"].append([100 * background_accuracy(each, plan) for each in corners])
+        for name, method in methods.items():
+            cells[name].append([method.accuracies(method.embedder.embed(e), plan).mean() for e in (pool.photos, alike)])
+    print_header("method", *(place.split("/")[1] for place in places))
+    for name, pairs in cells.items():
+        print_row(name, *(f"{before:.1f} → {after:.1f}" for before, after in pairs))
+
+
+PARTS = {
+    "tuning": lambda data, methods: table(data, methods, "tuning"),
+    "targets": lambda data, methods: table(data, methods, "targets"),
+    "light": bad_light,
+    "background": backgrounds,
+    "ways": many_ways,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("vitrelnet", type=Path, help="a default meta-train run")
+    parser.add_argument("frozen", type=Path, help="the same with --blocks 0")
+    parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
+    options = parser.parse_args()
+    warnings.filterwarnings("ignore", "The number of unique classes")  # scikit-learn, at one shot
+    methods = contenders(options.vitrelnet, options.frozen)
+    for part in options.parts:
+        PARTS[part](options.data, methods)
+
+
+if __name__ == "__main__":
+    main()
