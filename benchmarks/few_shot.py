@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 from skimage.filters import threshold_otsu
+from skimage.morphology import convex_hull_image
 
 from benchmarks.contenders import Contender, contenders
 from benchmarks.harness import print_header, print_row
@@ -84,10 +85,10 @@ def bad_light(data: Path, methods: Methods) -> None:
 
 
 def on_one_background(pixels: np.ndarray) -> np.ndarray:
-    """The leaf, found as the largest region that is yellower than the rig's blue-grey cloth, on flat grey."""
+    """The convex hull of the largest region that is yellower than the rig's blue-grey cloth, on flat grey."""
     yellowness = ndimage.gaussian_filter(pixels @ np.array([0.5, 0.5, -1]), 1)
     regions, _ = ndimage.label(ndimage.binary_closing(yellowness > threshold_otsu(yellowness), iterations=3))
-    leaf = ndimage.binary_fill_holes(regions == np.bincount(regions.ravel())[1:].argmax() + 1)
+    leaf = convex_hull_image(regions == np.bincount(regions.ravel())[1:].argmax() + 1)  # glare would leave bites
     return np.where(leaf[..., None], pixels, 64).astype(np.uint8)
 
 
