@@ -46,8 +46,8 @@ def draw_leaf(crop: str, symptom: str, random: np.random.Generator) -> tuple[Ima
         ImageDraw.Draw(marks).circle(
             (x[at], middle + half[at] * random.uniform(-1, 1)), radius * random.uniform(0.6, 1.3), 1
         )
-    angle = random.uniform(0, 360)
-    leaf, spotted, veined = (np.asarray(layer.rotate(angle)) for layer in (outline, marks, veins))
+    angle, shift = random.uniform(0, 360), tuple(random.integers(-14, 15, 2).tolist())
+    leaf, spotted, veined = (np.asarray(layer.rotate(angle, translate=shift)) for layer in (outline, marks, veins))
     mask = leaf + leaf * spotted
     palette = np.array([random.uniform(120, 200) + random.normal(0, 10, 3), green, colour]) + random.normal(
         0, 7, (3, 3)

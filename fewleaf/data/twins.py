@@ -13,7 +13,7 @@ from fewleaf.data.inspection import LIKENESS
 _NEIGHBOURS = 8
 _RADIUS = 0.06
 _DETAIL_FROM = 8  # leaves shot on one rig share their coarse shape, so only finer detail counts
-_MIN_CORRELATION = 0.9
+_MIN_CORRELATION = 0.95
 
 
 def twin_pairs(likenesses: Sequence[bytes]) -> np.ndarray:

@@ -15,8 +15,9 @@ from fewleaf.diagnosis.predictor import UNKNOWN, Predictor, Verdict
 from fewleaf.errors import FewleafError, some
 from fewleaf.files import StrPath
 from fewleaf.heads import Support
+from fewleaf.model.choice import classifier_model
 from fewleaf.model.model import Model
-from fewleaf.model.stored import read_tensors, under_prefix, with_prefix, write_tensors
+from fewleaf.model.stored import read_tensors, with_prefix, write_tensors
 
 MAX_EXAMPLES = 5000
 
@@ -108,9 +109,7 @@ class Classifier(Predictor):
     @classmethod
     def load(cls, path: StrPath, device: str | None = None) -> Self:
         tensors, description = read_tensors(path, "classifier")
-        model = Model.restore(description["model"], under_prefix("model/", tensors))
-        model.seen = set(description["seen"])
-        classifier = cls(model, description["head"], device)
+        classifier = cls(classifier_model(tensors, description), description["head"], device)
         examples = [Example(**example) for example in description["examples"]]
         classifier.hold(examples, tensors["embeddings"], description["tuning"])
         return classifier

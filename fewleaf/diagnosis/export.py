@@ -49,7 +49,7 @@ def export_onnx(model: StrPath | Run | Predictor, out: StrPath, *, int8: bool = 
             _Graph(predictor).eval(),
             (torch.zeros(2, size, size, 3, dtype=torch.uint8),),
             input_names=["photos"],
-            output_names=["index", "confidence", "probabilities", "answers"],
+            output_names=["label_index", "confidence", "probabilities", "answers"],
             dynamic_shapes=({0: "N"},),
             dynamo=True,
             verbose=False,
@@ -58,8 +58,8 @@ def export_onnx(model: StrPath | Run | Predictor, out: StrPath, *, int8: bool = 
     graph, classes = proto.graph, [str(name) for name in predictor.classes]
     for part in [graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]:
         part.ClearField("metadata_props")  # stack traces, which hold this machine's paths
-    graph.initializer.append(onnx.numpy_helper.from_array(np.array([*classes, UNKNOWN], object), "names"))
-    graph.node.append(onnx.helper.make_node("Gather", ["names", "index"], ["label"]))
+    graph.initializer.append(onnx.numpy_helper.from_array(np.array([*classes, UNKNOWN], object), "label_names"))
+    graph.node.append(onnx.helper.make_node("Gather", ["label_names", "label_index"], ["label"]))
     graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("label", onnx.TensorProto.STRING, ["N"]))
     about = {"format_version": FORMAT_VERSION, "classes": json.dumps(classes), "size": size, "crop": crop}
     onnx.helper.set_model_props(proto, {key: str(value) for key, value in about.items()})

@@ -14,6 +14,7 @@ class RidgeHead(FewShotHead):
 
     alpha = 0.1
     scale = 10.0
+    saturation = 20
 
     def forward(self, support: Support, queries: Tensor) -> Tensor:
         return self.adapt(support)(queries)
@@ -21,8 +22,12 @@ class RidgeHead(FewShotHead):
     def adapt(self, support: Support) -> Callable[[Tensor], Tensor]:
         unit = Support(F.normalize(support.embeddings, dim=-1), support.labels)
         centre, counts = unit.prototypes().mean(-2, keepdim=True), support.counts()
+        ways = counts.shape[-1]
         examples = F.normalize(unit.embeddings - centre, dim=-1)
         crowding = support.labels @ (counts / counts.mean(-1, keepdim=True)).unsqueeze(-1)
         gram = examples @ examples.mT + torch.diag_embed(self.alpha * crowding.squeeze(-1))
-        weights = examples.mT @ torch.linalg.solve(gram, support.labels - 1 / counts.shape[-1])
-        return lambda queries: self.scale * F.normalize(F.normalize(queries, dim=-1) - centre, dim=-1) @ weights
+        weights = examples.mT @ torch.linalg.solve(gram, support.labels - 1 / ways)
+        # New photos of a class with few examples score lower, by about this factor, however examples are weighted.
+        reach = (counts / (counts + self.saturation)).sqrt().unsqueeze(-2)
+        gains = self.scale * reach.mean(-1, keepdim=True) / reach
+        return lambda queries: gains * (F.normalize(F.normalize(queries, dim=-1) - centre, dim=-1) @ weights + 1 / ways)

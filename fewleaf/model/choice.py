@@ -1,15 +1,18 @@
-"""What `--model` and `--backbone` name: a run, a shipped model or a backbone."""
+"""What `--model` and `--backbone` name: a run, a shipped model, a classifier's file or a backbone."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from torch import Tensor
 
 from fewleaf.backbones import BackboneSpec
 from fewleaf.errors import FewleafError
 from fewleaf.files import StrPath
 from fewleaf.model.labels import Labels
 from fewleaf.model.model import Model
-from fewleaf.model.run import Run, newest_run
+from fewleaf.model.run import RECORD, Run, newest_run
+from fewleaf.model.stored import read_tensors, under_prefix
 
 ModelLike = StrPath | Run
 BUILTIN = {name: Path(__file__).parents[1] / "builtin" / name for name in ("builtin", "builtin-small")}
@@ -26,7 +29,9 @@ def find_run(model: ModelLike) -> Run | None:
         return model
     if str(model) in BUILTIN:
         return Run.open(BUILTIN[str(model)])
-    return Run.open(model) if Path(model).exists() else None
+    folder = Path(model)
+    # A folder that only shares a backbone's name is not meant.
+    return Run.open(folder) if (folder / RECORD).exists() or len(folder.parts) > 1 else None
 
 
 def choose_model(model: ModelLike | None) -> Chosen:
@@ -34,6 +39,8 @@ def choose_model(model: ModelLike | None) -> Chosen:
     model = model or newest_run("meta-train", finished=True)
     if model is None:
         raise FewleafError("There is no finished run. Run `fewleaf meta-train` first, or use `--model builtin`.")
+    if not isinstance(model, Run) and Path(model).is_file():
+        return Chosen(str(model), classifier_model(*read_tensors(model, "classifier")), None)
     run = find_run(model)
     loaded = run.load_model() if run else Model(BackboneSpec(str(model)), "ridge")
     if not (run or loaded.pretrained):
@@ -41,6 +48,13 @@ def choose_model(model: ModelLike | None) -> Chosen:
     if loaded.labels.classes:
         loaded.set_head("ridge")
     return Chosen(str(model.folder if isinstance(model, Run) else model), loaded, run)
+
+
+def classifier_model(tensors: dict[str, Tensor], description: dict[str, Any]) -> Model:
+    """The model inside a classifier's file."""
+    model = Model.restore(description["model"], under_prefix("model/", tensors))
+    model.seen = set(description["seen"])
+    return model
 
 
 def starting_model(spec: BackboneSpec, head: str, seed: int, labels: Labels | None = None) -> Model:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from sklearn.linear_model import Ridge
@@ -43,7 +44,9 @@ def test_the_ridge_head_is_scikit_learns_with_balanced_classes(support):
     queries, centre = torch.randn(5, 40), Support(F.normalize(support.embeddings), support.labels).prototypes().mean(0)
     known, asked = (F.normalize(F.normalize(each) - centre) for each in (support.embeddings, queries))
     ridge = Ridge(0.1, fit_intercept=False).fit(known, support.labels - 1 / 3, 3 / (support.labels @ support.counts()))
-    assert HEADS["ridge"](40)(support, queries).numpy() == pytest.approx(10 * ridge.predict(asked), abs=1e-4)
+    reach = np.sqrt([1 / 21, 3 / 23, 5 / 25])
+    expected = 10 * (ridge.predict(asked) + 1 / 3) * reach.mean() / reach
+    assert HEADS["ridge"](40)(support, queries).numpy() == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", list(SUPERVISED_HEADS))
