@@ -12,7 +12,7 @@ PLAIN = Path(__file__).parent / "plain"
 
 class Timing(NamedTuple):
     seconds: float
-    peak_gb: float
+    peak_gb: float | None
     output: str
 
 
@@ -47,7 +47,7 @@ def print_header(*cells: object) -> None:
 
 def compare(work: str, ours: Timing, peer_seconds: float | None = None) -> None:
     peer = (f"{peer_seconds:,.1f}", f"{peer_seconds / ours.seconds:.1f}x") if peer_seconds else ("-", "-")
-    print_row(work, f"{ours.seconds:,.1f}", *peer, f"{ours.peak_gb:.1f}")
+    print_row(work, f"{ours.seconds:,.1f}", *peer, f"{ours.peak_gb:.1f}" if ours.peak_gb else "-")
 
 
 def comparison_header() -> None:
