@@ -22,7 +22,7 @@ from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode, bounded_pool
 from fewleaf.data.framing import read_square
 from fewleaf.data.inspection import inspect_photo
-from fewleaf.evaluation.scoring import background_accuracy, interval95
+from fewleaf.evaluation.scoring import background_accuracy, corner_features, interval95
 from fewleaf.model.embedding import as_images
 
 Methods = dict[str, Contender]
@@ -99,7 +99,7 @@ def backgrounds(data: Path, methods: Methods) -> None:
         pool = bounded_pool(load_collection(data / place), 40, 0)
         plan, photos = episodes_of(pool), [read_square(path, 224) for path in pool.paths]
         alike = list(map(on_one_background, photos))
-        corners = [torch.tensor([list(inspect_photo(p).corners) for p in each]).float() for each in (photos, alike)]
+        corners = [corner_features(list(map(inspect_photo, each))) for each in (photos, alike)]
         cells["the corners' colour"].append([100 * background_accuracy(each, plan) for each in corners])
         for name, method in methods.items():
             cells[name].append([method.accuracies(method.embedder.embed(e), plan).mean() for e in (pool.photos, alike)])

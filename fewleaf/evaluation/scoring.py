@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode
-from fewleaf.data.inspection import inspect_files
+from fewleaf.data.inspection import Facts, inspect_files
 from fewleaf.heads import FewShotHead, Support
 from fewleaf.heads.prototype import PrototypeHead
 from fewleaf.parallel import batched
@@ -40,10 +40,25 @@ def interval95(values: np.ndarray) -> float:
 
 
 def corner_colours(collection: Collection) -> Tensor:
-    corners = bytearray().join(facts.corners for facts in inspect_files(collection.paths))
-    return torch.frombuffer(corners, dtype=torch.uint8).view(len(collection), -1).float() - 128
+    return corner_features(inspect_files(collection.paths))
+
+
+def corner_features(facts: Sequence[Facts]) -> Tensor:
+    """Each corner's brightness and two tints: (photos, 12)."""
+    colours = torch.frombuffer(bytearray().join(each.corners for each in facts), dtype=torch.uint8)
+    red, green, blue = (colours.view(len(facts), 4, 3) + 10.0).log().unbind(-1)
+    return torch.cat([green, red - green, blue - green], 1)
+
+
+class _StandardisedMeans(PrototypeHead):
+    """Scaled by the support's spread, since brightness would otherwise drown out a faint but telling tint."""
+
+    def forward(self, support: Support, queries: Tensor) -> Tensor:
+        spread, centre = torch.std_mean(support.embeddings, -2, keepdim=True)
+        examples, queries = ((each - centre) / (spread + 1e-3) for each in (support.embeddings, queries))
+        return super().forward(Support(examples, support.labels), queries)
 
 
 def background_accuracy(corners: Tensor, episodes: Sequence[Episode]) -> float:
     """What the nearest mean of the four corners' colour scores. Well above chance, the background is a giveaway."""
-    return float(episode_accuracies(predict_episodes(PrototypeHead(corners.shape[1]), corners, episodes)).mean())
+    return float(episode_accuracies(predict_episodes(_StandardisedMeans(corners.shape[1]), corners, episodes)).mean())
