@@ -41,7 +41,7 @@ class Backbone(nn.Module):
     """
 
     dim: int
-    frozen_stage: object = None  # says where `frozen` stops; part of the cache key
+    frozen_stage: object = None  # says where `frozen` stops; part of the cache key, and a tuple if it gives tokens
     preprocessing = Preprocessing()
 
     def frozen(self, images: Tensor) -> Tensor:

@@ -54,27 +54,29 @@ class LesionReadout(nn.Module):
 
 
 class LesionBackbone(Backbone):
-    frozen_stage = ("normed tokens", DEPTH)
-
     def __init__(self, network: Any, trains: bool) -> None:
         super().__init__()
         network.blocks = network.blocks[:DEPTH]
         self.network, self.preprocessing = network.requires_grad_(False), network.preprocessing
         self.readout = LesionReadout(network.embed_dim).requires_grad_(trains)
-        self.dim = self.readout.dim
+        self.dim, self.trains = self.readout.dim, trains
+        self.frozen_stage = ("normed tokens", DEPTH) if trains else "embedding"
 
-    def frozen(self, images: Tensor) -> Tensor:
+    def tokens(self, images: Tensor) -> Tensor:
         return self.network.norm(self.network.blocks(input_tokens(self.network, images)))
 
+    def frozen(self, images: Tensor) -> Tensor:
+        return self.tokens(images) if self.trains else self.readout(self.tokens(images))
+
     def trained(self, hidden: Tensor) -> Tensor:
-        return self.readout(hidden)
+        return self.readout(hidden) if self.trains else hidden
 
     def scene(self, embeddings: Tensor) -> Tensor:
         width = self.network.embed_dim  # lesions vary more within a crop than between crops
         return torch.cat([embeddings[:, :width], embeddings[:, 2 * width :]], 1)
 
     def feature_maps(self, images: Tensor) -> list[Tensor]:
-        return [self.frozen(images)[:, 1:].mT.unflatten(2, self.network.patch_embed.grid_size)]
+        return [self.tokens(images)[:, 1:].mT.unflatten(2, self.network.patch_embed.grid_size)]
 
 
 def base(spec: BackboneSpec, pretrained: Pretrained) -> Backbone:

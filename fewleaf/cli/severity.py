@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
     parser.add_argument("--support", required=True, metavar="DIR", help="holds images/ and masks/")
     parser.add_argument("--overlays", type=Path, metavar="DIR", help="write each photo with its symptoms outlined")
-    add_shared(parser, "--csv", "--json", "--backbone", "--seed", "--device")
+    add_shared(parser, "--csv", "--json", "--seed", "--device")
 
 
 def run(

@@ -1,6 +1,7 @@
 """What a table's label cells mean: one name, several, or a yes or no."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -17,8 +18,18 @@ def split_named(name: str) -> str | None:
 
 
 def whole_number(cell: str) -> str:
-    """ "3.0" and "3,00" are how a spreadsheet may write 3."""
-    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", cell)
+    """A spreadsheet may write 3 as 3.0, 3,00 or 3.00E+00."""
+    plain = unicodedata.normalize("NFKC", cell)
+    if re.fullmatch(r"\d+([.,]0{1,2})?|\d(\.\d+)?E\+0\d", plain):
+        return f"{float(plain):.12g}" if "E" in plain else re.split("[.,]", plain)[0]
+    return cell
+
+
+def name_in(cell: str) -> str:
+    """A label's or group's name. Empty for what spreadsheets, R and pandas write where a value is missing."""
+    return (
+        "" if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A|#NV|N/?A|n/a|NaN|nan", cell) else whole_number(" ".join(cell.split()))
+    )
 
 
 def yes_or_no(cell: str) -> bool | None:
@@ -35,7 +46,7 @@ def commonest_spellings(names: Sequence[str]) -> dict[str, str]:
 
 def split_cells(cells: Sequence[str], separator: str | None) -> list[tuple[str, ...]]:
     """Each cell's labels. With no `separator` given, the cells themselves must settle it."""
-    labels = {cell: [" ".join(cell.split())] for cell in set(cells)}
+    labels = {cell: [cell] for cell in set(cells)}
     marks = {None: [";", "|", ",", " "], "none": [], "space": [" "], "": []}.get(separator, [str(separator)])
     for mark in marks:
         if separator or _separates(mark, {name.casefold() for names in labels.values() for name in names}):

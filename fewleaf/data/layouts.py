@@ -8,11 +8,12 @@ from fewleaf.data.archives import unpacked
 from fewleaf.data.collection import LeftOut, Listing, Photo
 from fewleaf.data.labels import split_named
 from fewleaf.data.photos import is_photo
-from fewleaf.data.tables import NotALabelTable, find_table, read_table
+from fewleaf.data.tables import NotALabelTable, Table, find_table, read_table
 from fewleaf.data.walk import children, photos_under
 from fewleaf.errors import FewleafError, some
 
 _NEEDED = "Put each class's photos in a folder of its own, or add a table with the columns `image,label`."
+_OUR_OUTPUT = (["path", "label", "confidence"], ["path", "severity", "leafshare"])  # predictions are no truth
 _NOT_A_LEAF = "Background_without_leaves"  # in Mendeley's copy of PlantVillage
 
 
@@ -39,7 +40,7 @@ def _folder(folder: Path, separator: str | None) -> Listing:
     if "color" in names and names & {"grayscale", "segmented"}:  # PlantVillage's copies of the same photos
         return _folder(folder / "color", separator)
     if listing := _tables(folder, files, separator):
-        return listing
+        return _with_unlisted(listing)
     loose = [file for file in files if is_photo(file)]
     if not folders:
         if loose:
@@ -66,8 +67,10 @@ def _tables(folder: Path, files: list[Path], separator: str | None) -> Listing |
     for file in files:
         if file.suffix.lower() in sheets.SUFFIXES and file.stem != "sample_submission":
             try:
-                if not {"confidence", "severity"} & set(find_table(file).keys[1:3]):  # our own output is no truth
+                table = find_table(file)
+                if table.keys[:3] not in _OUR_OUTPUT:
                     found[file] = read_table(file, separator)
+                    _check_not_notes(file, table, found[file])
             except NotALabelTable:
                 if file.stem.lower() in ("train", "labels"):
                     raise
@@ -78,6 +81,26 @@ def _tables(folder: Path, files: list[Path], separator: str | None) -> Listing |
     listing = Listing()
     for file, part in found.items():
         listing.add(part, split_named(file.stem))
+    return listing
+
+
+def _check_not_notes(file: Path, table: Table, listing: Listing) -> None:
+    """A table of dates or places may lie beside class folders, and must not be taken for their labels."""
+    if len(table.others) == 1 and not table.headed and len({photo.path.parent for photo in listing.photos}) > 1:
+        raise FewleafError(
+            f"{file.parent} has class folders and also {file.name}, with a column {table.header[table.others[0]]!r}. "
+            "Give the table's own path if that column holds the labels; move the table if the folders do."
+        )
+
+
+def _with_unlisted(listing: Listing) -> Listing:
+    """Names the photos that lie among a table's and have no row."""
+    listed = {item.path for item in (*listing.photos, *listing.left_out)}
+    beside = (
+        file for folder in sorted({photo.path.parent for photo in listing.photos}) for file in children(folder)[1]
+    )
+    unlisted = [file for file in beside if file not in listed and is_photo(file)]
+    listing.left_out += [LeftOut(file, "unlabelled", "not in the table") for file in unlisted]
     return listing
 
 

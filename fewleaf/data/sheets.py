@@ -53,4 +53,4 @@ def _workbook(path: Path) -> list[list]:
 def _text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    return "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip("\ufeff\u200b\x1a").strip()
+    return "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip("\ufeff\u200b\x1a\0").strip()

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from fewleaf.data import photos, sheets
 from fewleaf.data.collection import LeftOut, Listing, Photo
-from fewleaf.data.labels import split_cells, split_named, whole_number, yes_or_no
+from fewleaf.data.labels import name_in, split_cells, split_named, yes_or_no
 from fewleaf.data.walk import photos_under
 from fewleaf.errors import FewleafError, some
 
 _PHOTO_HEADER = re.compile(r"(image|img|photo|picture|file|path)s?(id|name|path|file|filename)?")
 _LABEL_HEADER = re.compile(r"(label|class|classe|disease|diagnosis|category|target)s?(name|id)?")
 _NOT_CLASSES = {"", "id", "index", "unnamed0", "group", "split", "fold", "note", "notes", "comment", "comments"}
+_NOT_CLASSES |= {"remark", "remarks"}
 _KAGGLE_NAMES = "label_num_to_disease_map.json"
 
 
@@ -31,6 +32,17 @@ class Table(NamedTuple):
     @property
     def keys(self) -> list[str]:
         return [_key(name) for name in self.header]
+
+    @property
+    def others(self) -> list[int]:
+        """The columns that could hold labels."""
+        return [at for at, key in enumerate(self.keys) if at != self.photo_column and key not in _NOT_CLASSES]
+
+    @property
+    def headed(self) -> list[int]:
+        """Those that say so."""
+        exact = [at for at in self.others if self.keys[at] in ("label", "labels")]
+        return exact or [at for at in self.others if _LABEL_HEADER.fullmatch(self.keys[at])]
 
     def cells(self, column: int) -> list[str]:
         return [row[column] if column < len(row) else "" for _, row in self.rows]
@@ -56,7 +68,10 @@ def read_table(path: Path, label_separator: str | None = None) -> Listing:
         if "\n" in "".join(row) and _names_photo(max(row, key=len).partition("\n")[2].split(",")[0]):
             raise FewleafError(f"{path}, row {number}: a quote is not closed.")
     listing, finder = Listing(), _PhotoFinder(path)
-    columns = table.cells(table.photo_column), _labels(path, table, label_separator)
+    # A table that only gives groups leaves the labels to the class folders.
+    by_folder = "group" in table.keys and not table.others
+    given = [()] * len(table.rows) if by_folder else _labels(path, table, label_separator)
+    columns = table.cells(table.photo_column), given
     for (number, _), name, labels, split, group in zip(
         table.rows, *columns, table.named("split"), table.named("group"), strict=True
     ):
@@ -69,7 +84,8 @@ def read_table(path: Path, label_separator: str | None = None) -> Listing:
         elif labels is None:
             listing.left_out.append(LeftOut(found, "unlabelled", f"{where}: no label"))
         else:
-            listing.photos.append(Photo(found, labels, split_named(split), " ".join(group.casefold().split())))
+            labels = (found.parent.name,) if by_folder else labels
+            listing.photos.append(Photo(found, labels, split_named(split), name_in(group).casefold()))
     return listing
 
 
@@ -102,11 +118,9 @@ def _table_in(rows: sheets.Rows) -> Table | None:
 
 
 def _labels(path: Path, table: Table, separator: str | None) -> list[tuple[str, ...] | None]:
-    others = [at for at, key in enumerate(table.keys) if at != table.photo_column and key not in _NOT_CLASSES]
-    headed = [at for at in others if table.keys[at] in ("label", "labels")]
-    headed = headed or [at for at in others if _LABEL_HEADER.fullmatch(table.keys[at])]
+    others, headed = table.others, table.headed
     if len(headed or others) == 1:
-        cells = [whole_number(cell) for cell in table.cells((headed or others)[0])]
+        cells = [name_in(cell) for cell in table.cells((headed or others)[0])]
         if (path.parent / _KAGGLE_NAMES).exists():
             names = json.loads((path.parent / _KAGGLE_NAMES).read_bytes())
             return [(names.get(cell, cell),) if cell else None for cell in cells]

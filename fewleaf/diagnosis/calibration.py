@@ -11,14 +11,14 @@ from torch import Tensor
 
 from fewleaf.heads import FewShotHead, Support
 
-MOST_FOLDS = 100  # up to this many groups are left out one by one; more are left out in ten parts
+MOST_FOLDS, MOST_PHOTOS = 100, 500  # up to these, groups are left out one by one; above, in ten parts
 _SHARPNESS, _SHARPNESS_SPREAD = 8.0, 0.25
 _PRIOR_SPREAD, _PRIOR_WEIGHT, _SPREADS_AWAY = 0.2, 6, 2.2
 
 
 def held_out_logits(head: FewShotHead, support: Support, groups: np.ndarray) -> Tensor:
     """Each photo scored with its group left out. NaN where that would leave a class with no photo."""
-    folds = torch.from_numpy(groups if groups.max() < MOST_FOLDS else groups % 10)
+    folds = torch.from_numpy(groups if groups.max() < MOST_FOLDS and len(groups) <= MOST_PHOTOS else groups % 10)
     logits = torch.full_like(support.labels, math.nan)
     for fold in folds.unique():
         held = folds == fold

@@ -47,10 +47,10 @@ class Seen(NamedTuple):
 
 
 class SeverityEstimator:
-    def __init__(self, backbone: str = "lesion-vit", *, seed: int = 0, device: str | None = None) -> None:
+    def __init__(self, *, seed: int = 0, device: str | None = None) -> None:
         require_at_least(0, seed=seed)
         self.embedder, self.seed = (
-            Embedder(Model(BackboneSpec(backbone, size=_INPUT), "ridge"), choose_device(device)),
+            Embedder(Model(BackboneSpec("lesion-vit", size=_INPUT), "ridge"), choose_device(device)),
             seed,
         )
         self.embedder.batch = 1

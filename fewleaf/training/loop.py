@@ -100,8 +100,13 @@ def _gradients_that_fit(task: Task, scaler: torch.GradScaler, step: int) -> floa
         except torch.OutOfMemoryError:
             if task.chunk == 1 or task.team.size > 1:  # the other processes are already waiting for this one
                 raise FewleafError(f"Out of memory with {task.chunk} photos a pass. Lower --chunk or --size.") from None
-        task.chunk = (task.chunk + 1) // 2
-        note(f"Out of memory; going on with {task.chunk} photos a pass.")
+            task.chunk = (task.chunk + 1) // 2
+            note(f"Out of memory; going on with {task.chunk} photos a pass.")
+        except RuntimeError as error:
+            if "deterministic" not in str(error) or torch.is_deterministic_algorithms_warn_only_enabled():
+                raise
+            torch.use_deterministic_algorithms(True, warn_only=True)
+            note("This model has a layer with no repeatable CUDA gradient, so a seed won't repeat it to the bit.")
 
 
 def _gradients(task: Task, scaler: torch.GradScaler, step: int) -> float:
@@ -143,7 +148,8 @@ def _save(task: Task, scaler: torch.GradScaler, path: Path) -> None:
 def _restore(task: Task, scaler: torch.GradScaler, path: Path) -> None:
     tensors, description = read_tensors(path, "checkpoint")
     task.model.load_state_dict(under_prefix("model/", tensors), strict=False)
-    task.kept, task.history, task.chunk = under_prefix("kept/", tensors), description["history"], description["chunk"]
+    task.kept, task.history = under_prefix("kept/", tensors), description["history"]
+    task.chunk = min(task.chunk, description["chunk"])
     optimizer = task.optimizer.state_dict()
     for name, tensor in under_prefix("optimizer/", tensors).items():
         index, key = name.split("/")

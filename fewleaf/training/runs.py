@@ -142,7 +142,7 @@ class Job:
     @staticmethod
     def _check_same(run: Run, record: Mapping[str, Any]) -> None:
         was, now = (
-            {"seed": each["seed"], "pretrained weights": each["model"]["pretrained"], **each["recipe"]}
+            {"seed": each["seed"], "pretrained weights": each["model"]["pretrained"], **each["recipe"], "chunk": None}
             for each in (run.record, record)
         )
         if changed := [f"{key} ({was[key]}, not {now[key]})" for key in now if was[key] != now[key]]:

@@ -1,7 +1,9 @@
 import hashlib
 import io
 import json
+import multiprocessing
 import threading
+import time
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -130,3 +132,16 @@ def test_offline_the_message_says_where_to_put_the_files(site, cli):
     site.shutdown()
     site.server_close()
     assert f"put its files in {folder_of('cassava')}" in cli("data", "download", "cassava", status=1).err
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("requests_made", [3, 14, 30])
+def test_a_killed_download_ends_whole(site, requests_made):
+    child = multiprocessing.get_context("fork").Process(target=download, args=["cassava"])
+    child.start()
+    while len(site.requests) < requests_made and child.is_alive():
+        time.sleep(0.001)
+    child.kill()
+    child.join()
+    collection = load_collection("cassava")
+    assert (len(collection), collection.left_out) == (24, [])

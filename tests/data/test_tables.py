@@ -37,6 +37,8 @@ def read(text, encoding="utf-8", **options):
         CLEAN.replace("images/", "").replace(".jpg", ""),
         CLEAN.replace(".jpg", ".JPG").replace("\n", ",,\n"),
         CLEAN.replace("c.jpg,leaf rust", "c.jpg, Leaf\u00a0 Rust "),
+        CLEAN.replace("healthy", "healthy\0"),
+        "file,leaf rust,healthy,Remarks\na.jpg,1E+00,0,wet\nb.jpg,0,１,\nc.jpg,1.00,0,\n",
         "file;leaf rust;healthy\na.jpg;1,0;0\nb.jpg;;WAHR\nc.jpg;x;FALSE\n",
     ],
 )
@@ -104,3 +106,12 @@ def test_ambiguous_tables_name_the_cause(text, message):
 def test_the_group_column():
     first, second, third = read("image,label,Group\na.jpg,x,plot 1\nb.jpg,y,Plot 1\nc.jpg,x,\n").groups
     assert first == second != third
+
+
+@pytest.mark.parametrize("blank", ["", "#N/A", "#REF!", "NA"])
+def test_a_missing_value_is_not_a_class(blank):
+    collection = read(CLEAN.replace("c.jpg,leaf rust", f"c.jpg,{blank}"))
+    assert (collection.classes, collection.left_out[0].cause) == (
+        ("healthy", "leaf rust"),
+        "row 4 of labels.csv: no label",
+    )

@@ -2,6 +2,8 @@ import json
 import random
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ import torch
 from fewleaf import FewleafError, meta_train
 from fewleaf.backbones.vit import VitBackbone
 from fewleaf.model.run import CHECKPOINT, Run
-from fewleaf.training import views
+from fewleaf.training import loop, views
 from tests.support import QUICK, TINY_CNN, assert_same_weights, flags, kill_when
 
 EAGER = Path(__file__).parents[1] / "eager_checkpoints.py"
@@ -99,3 +101,31 @@ def test_a_newer_or_damaged_run_is_refused(meta_run):
     (folder / "run.json").write_text(json.dumps({"format": "fewleaf-run", "format_version": 99}))
     with pytest.raises(FewleafError, match="Upgrade fewleaf"):
         Run.open(folder)
+
+
+def test_a_kill_while_filling_a_shared_cache_changes_nothing(source, meta_run, empty_cache):
+    command = ["-m", "fewleaf", "meta-train", "--data", source, *flags(QUICK)]
+    with subprocess.Popen([sys.executable, *command, "--out", "other"]) as other:
+        kill_when([*command, "--out", "run"], Path("run", "run.json").exists)
+    assert other.returncode == 0
+    assert_same_weights(Run.open("other"), meta_run)
+    assert_same_weights(meta_train(resume="run"), meta_run)
+
+
+def test_a_full_disk_loses_nothing(source, meta_run, cli, monkeypatch):
+    resource, save = pytest.importorskip("resource"), loop._save
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def save_then_fill_the_disk(*arguments):
+        save(*arguments)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "_save", save_then_fill_the_disk)
+        try:
+            cli("meta-train", "--data", source, "--out", "run", *flags(QUICK), status=1)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "Resuming after episode 1" in cli("meta-train", "--resume", "run").err
+    assert_same_weights(Run.open("run"), meta_run)
