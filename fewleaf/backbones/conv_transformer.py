@@ -48,7 +48,7 @@ class ConvAttention(nn.Module):
     def keep_heads(self, heads: Tensor, mean_output: Tensor) -> None:
         """Removes the other heads' weights. Their mean output, (heads × 64,), moves into the bias."""
         kept = torch.isin(torch.arange(len(mean_output), device=heads.device) // HEAD_DIM, heads)
-        self.out.bias += self.out.weight[:, ~kept] @ mean_output[~kept]
+        self.out.bias.add_(self.out.weight[:, ~kept] @ mean_output[~kept])
         self.out.weight, self.out.in_features = nn.Parameter(self.out.weight[:, kept]), int(kept.sum())
         for layer in self.project.modules():
             if isinstance(layer, nn.Linear):

@@ -50,7 +50,9 @@ def _audit(json: Path | None = None, report: Path | None = None, **options: Any)
     from fewleaf.evaluation.audit import audit
     from fewleaf.report.audit import findings, verdicts, write_audit_report
 
-    found = audit(**options | ({"model": None} if options.get("model") == "none" else {}))
+    if options.get("model") == "none":
+        options["model"] = None
+    found = audit(**options)
     print(*map(plain, verdicts(found)), sep="\n")
     print_table(*records_table(found.classes))
     for title, cases in findings(found):

@@ -51,7 +51,7 @@ class EpisodeSampler(Sequence[list[int]]):
         require_at_least(2, ways=ways)
         require_at_least(0, seed=seed)
         self.collection, self.ways = collection, ways or len(collection.classes)
-        self.shots, self.queries, self.count, self.seed = shots, queries, episodes, seed
+        self.shots, self.queries, self.length, self.seed = shots, queries, episodes, seed
         self.members = [np.flatnonzero(collection.labels == label) for label in range(len(collection.classes))]
         crops = ["".join(re.findall(r"^(.*?)(?:___|/)", name)) if within_crop else "" for name in collection.classes]
         # One entry for each class, so a crop with more diseases is drawn more often.
@@ -63,18 +63,18 @@ class EpisodeSampler(Sequence[list[int]]):
         self._check_sizes()
 
     def __len__(self) -> int:
-        return self.count
+        return self.length
 
     @overload
     def __getitem__(self, index: int) -> list[int]: ...
     @overload
     def __getitem__(self, index: slice) -> list[list[int]]: ...
     def __getitem__(self, index: int | slice) -> list:
-        chosen = range(self.count)[index]
+        chosen = range(self.length)[index]
         return self.episode(chosen).photos if isinstance(chosen, int) else [self[at] for at in chosen]
 
     def episodes(self) -> Iterator[Episode]:
-        return map(self.episode, range(self.count))
+        return map(self.episode, range(self.length))
 
     def episode(self, index: int) -> Episode:
         random, groups = np.random.default_rng([self.seed, index]), self.collection.groups

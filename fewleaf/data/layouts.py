@@ -95,7 +95,7 @@ def _check_not_notes(file: Path, table: Table, listing: Listing) -> None:
 
 def _with_unlisted(listing: Listing) -> Listing:
     """Names the photos that lie among a table's and have no row."""
-    listed = {item.path for item in (*listing.photos, *listing.left_out)}
+    listed = {photo.path for photo in listing.photos} | {item.path for item in listing.left_out}
     beside = (
         file for folder in sorted({photo.path.parent for photo in listing.photos}) for file in children(folder)[1]
     )

@@ -23,7 +23,7 @@ def fold_numbers(collection: Collection, folds: int, seed: int) -> np.ndarray:
     dealt: dict[tuple[str, ...], np.ndarray] = defaultdict(lambda: np.zeros(folds))
     for group in sorted(members.values(), key=len, reverse=True):
         strata = Counter(collection.photos[index].labels for index in group)
-        crowding = sum(count * dealt[labels] for labels, count in strata.items())
+        crowding = np.sum([count * dealt[labels] for labels, count in strata.items()], 0)
         numbers[group] = fold = np.lexsort((sizes, crowding))[0]
         sizes[fold] += len(group)
         for labels, count in strata.items():

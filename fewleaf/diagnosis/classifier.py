@@ -25,6 +25,9 @@ MAX_EXAMPLES = 5000
 class Classifier(Predictor):
     """It can be taught and saved with any number of classes, and diagnoses once it has two."""
 
+    support: Support
+    _held_out: Tensor | None
+
     def __init__(self, model: Model, head: str | None = None, device: str | None = None) -> None:
         super().__init__(model, device)
         self.head_name, self.head = head or model.head_name, model.head_named(head)
@@ -121,7 +124,7 @@ class Classifier(Predictor):
         order = sorted(range(len(examples)), key=lambda at: (examples[at].label, examples[at].digest))
         self.examples, self.embeddings = [examples[at] for at in order], embeddings[order]
         self.tuning: dict[str, float] = tuning or {}
-        self._held_out: Tensor | None = None
+        self._held_out = None
         if len(self.classes) < 2:
             return
         labels = torch.eye(len(self.classes))[[self.classes.index(example.label) for example in self.examples]]

@@ -70,6 +70,6 @@ def copies_among(collection: Collection, examples: Sequence[Example]) -> set[str
     """The digests of the photos that are examples, also where those were taught resized or as arrays."""
     likenesses = [base64.b64decode(example.likeness) for example in examples]
     likenesses += [facts.likeness for facts in inspect_files(collection.paths)]
-    digests = [each.digest for each in (*examples, *collection.photos)]
+    digests = [example.digest for example in examples] + [photo.digest for photo in collection.photos]
     groups = merged_groups(twin_pairs(likenesses), digests)
     return {digests[at] for at in np.flatnonzero(np.isin(groups, groups[: len(examples)]))}

@@ -34,7 +34,8 @@ def cross_validate(
     collection = load_collection(data, label_separator=label_separator)
     if folds > collection.groups.max() + 1:
         raise FewleafError(f"{collection.name} has {collection.groups.max() + 1} groups of photos. Lower --folds.")
-    folder, numbers, results = Path(out or new_folder("folds")), fold_numbers(collection, folds, seed), []
+    folder, numbers = Path(out or new_folder("folds")), fold_numbers(collection, folds, seed)
+    results: list[dict[str, Any]] = []
     for fold in range(folds):
         cut = with_splits(collection, np.where(numbers == fold, "test", "train"))
         run = train(cut, out=folder / f"fold-{fold + 1}", resume=resume, seed=seed, device=device, **options)

@@ -62,12 +62,13 @@ class Predictor:
         if isinstance(output, UnreadablePhoto):
             return Diagnosis(error=output.cause)
         with torch.no_grad():
-            probabilities, answers, confidence = (part[0].tolist() for part in self.decide(output[None]))
+            verdict = self.decide(output[None])
+        probabilities, answers = verdict.probabilities[0].tolist(), verdict.answers[0].tolist()
         chances = dict(zip(self.classes, probabilities, strict=True))
         named = [name for name, answer in zip(self.classes, answers, strict=True) if answer]
         label = UNKNOWN if not named else ";".join(named) if self.multi_label else named[0]
         runner_up = max((name for name in self.classes if name not in named), key=chances.__getitem__, default=None)
-        return Diagnosis(label, confidence, runner_up, chances)
+        return Diagnosis(label, verdict.confidence.item(), runner_up, chances)
 
 
 class SupervisedPredictor(Predictor):

@@ -71,8 +71,8 @@ def validate(
 def _truth(collection: Collection, classes: list[str], multi_label: bool) -> np.ndarray:
     exact = {name: at for at, name in enumerate(classes)}
     columns = {name.casefold(): at for name, at in exact.items()} | exact
-    used = {name: columns.get(name, columns.get(name.casefold())) for name, n in collection.counts.items() if n}
-    if strange := [name for name, column in used.items() if column is None]:
+    used = {name: columns.get(name, columns.get(name.casefold(), -1)) for name, n in collection.counts.items() if n}
+    if strange := [name for name, column in used.items() if column < 0]:
         raise FewleafError(
             f"{collection.name} has classes that the model lacks: {some(strange)}. The model's are {some(classes, 10)}."
         )

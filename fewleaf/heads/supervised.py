@@ -15,7 +15,7 @@ class ClassScores(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """(photos, dim), or (photos, classes, dim) with each class's own features. In float32, to keep ranks apart."""
-        features, weight = features.float(), self.weight
+        features, weight = features.float(), self.weight.float()
         if self.scale:
             features, weight = self.scale * F.normalize(features, dim=-1), F.normalize(weight, dim=-1)
         with torch.autocast(features.device.type, enabled=False):

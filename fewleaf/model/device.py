@@ -1,7 +1,7 @@
 """Choosing a device and the precision that is fast on it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -43,7 +43,10 @@ class Device:
 
 
 def choose_device(name: str | None = None, *, training: bool = False) -> Device:
-    accelerators = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
+    accelerators: dict[str, Callable[[], bool]] = {
+        "cuda": torch.cuda.is_available,
+        "mps": torch.backends.mps.is_available,
+    }
     if name in (None, "auto"):
         name = next((kind for kind, available in accelerators.items() if available()), "cpu")
     kind, _, number = str(name).partition(":")

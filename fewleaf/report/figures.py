@@ -99,7 +99,8 @@ def projection(embeddings: np.ndarray, names: Sequence[str], method: str) -> Fig
     kinds = sorted(set(labels))
     drawing, axes = _axes(f"{method} 1", f"{method} 2", len(kinds), (5, 4.2))
     for at, kind in enumerate(kinds):
-        axes.scatter(*points[labels == kind, :2].T, s=10, label=literal(kind), marker="os^Dv"[at % 5], linewidths=0)
+        x, y = points[labels == kind, :2].T
+        axes.scatter(x, y, s=10, label=literal(kind), marker="os^Dv"[at % 5], linewidths=0)
     axes.set(xticks=[], yticks=[])
     return _legend(drawing, len(kinds))
 

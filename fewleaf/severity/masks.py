@@ -47,11 +47,11 @@ def read_mask(path: Path, photo: Path) -> np.ndarray:
     colours = np.where(rgba[..., 3:] > 0, rgba[..., :3], 0)
     if colours.max() <= SYMPTOM and (colours == colours[..., :1]).all():
         return colours[..., 0]
-    by_colour = _by_colour(colours)
-    indices = np.asarray(image) if image.mode == "P" and np.max(image) <= SYMPTOM else None
-    if by_colour is None and indices is None:
+    mask = _by_colour(colours)
+    if mask is None and image.mode == "P" and np.asarray(image).max() <= SYMPTOM:
+        mask = np.asarray(image)
+    if mask is None:
         raise FewleafError(f"{path} has colours or values whose meaning is not clear. {_HOW}")
-    mask: np.ndarray = indices if by_colour is None else by_colour  # type: ignore[assignment]
     # Some tools paint their first class red and their second green, which would swap leaf and symptom.
     if _borders_background(mask == SYMPTOM, mask) > 3 * _borders_background(mask == LEAF, mask):
         raise FewleafError(

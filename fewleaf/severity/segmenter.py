@@ -102,7 +102,7 @@ class SeverityEstimator:
         )
 
     def _fit_patches(self, seen: list[Seen], labels: list[Tensor]) -> None:
-        grid = seen[0].patches.shape[:2]
+        grid = seen[0].patches.shape[0], seen[0].patches.shape[1]
         shares = [
             F.adaptive_avg_pool2d(F.one_hot(each, 3).permute(2, 0, 1).float(), grid).flatten(1).T for each in labels
         ]

@@ -33,7 +33,7 @@ class FreshViews:
 
     def __call__(self, views: Sequence[View]) -> Tensor:
         size = self.augmented_at_once(len(views))
-        padded = [*views, *views[-1:] * (-len(views) % size)]
+        padded = [*views, *[views[-1]] * (-len(views) % size)]
         images = torch.cat(
             [self._augmented(batch) for batch in batched(zip(padded, self._pixels(padded), strict=True), size)]
         )
