@@ -98,7 +98,7 @@ def main() -> None:
     for shots in (1, 5, 15):
         rows = {name: one_crop(classifier, crops, name, objects, shots) for name in crops}
         for name, (error, *rates) in (rows | {"mean": np.nanmean(list(rows.values()), 0)}).items():
-            print_row(shots, name, f"{error:.3f}", *(f"{rate:.1%}" for rate in rates))
+            print_row(shots, name, f"{error:.3f}", *("-" if np.isnan(rate) else f"{rate:.1%}" for rate in rates))
     heat_on_lesions(classifier, crops, options.data)
 
 
