@@ -28,7 +28,7 @@ from fewleaf.training.loop import run_loop
 from fewleaf.training.meta_recipes import META_RECIPES
 from fewleaf.training.views import CachedViews
 
-STRENGTHS = (0.03, 0.3)
+STRENGTHS = (0.01, 0.1)
 
 
 def metric_gap(data: Path, frozen: Path, scratch: Path) -> None:
@@ -44,7 +44,10 @@ def metric_gap(data: Path, frozen: Path, scratch: Path) -> None:
 
 
 class AdversarialTask(EpisodicTask):
-    """A critic learns to tell the two domains' embeddings apart, and the backbone gets its gradient reversed."""
+    """A critic learns to tell the two domains' embeddings apart, and the backbone learns to fool it.
+
+    The backbone's loss has the labels flipped: a reversed gradient vanishes, since the critic is soon perfect.
+    """
 
     def oppose(self, unlabelled: Tensor, strength: float) -> None:
         with seeded(0):
@@ -58,9 +61,11 @@ class AdversarialTask(EpisodicTask):
             source = self.views(self._draw(step)[:8])
             target = self.unlabelled[torch.randperm(len(self.unlabelled))[: len(source)]]
             embeddings = self.model.backbone.trained(torch.cat([source, target]))
-            embeddings.register_hook(lambda gradient: -self.strength * step / self.steps * gradient)
             domains = torch.arange(2.0, device=self.device.place).repeat_interleave(len(source))
-            yield F.binary_cross_entropy_with_logits(self.critic(10 * embeddings)[:, 0], domains)
+            yield F.binary_cross_entropy_with_logits(self.critic(10 * embeddings.detach())[:, 0], domains)
+            fixed = {name: weight.detach() for name, weight in self.critic.named_parameters()}
+            guesses = torch.func.functional_call(self.critic, fixed, 10 * embeddings)[:, 0]
+            yield self.strength * step / self.steps * F.binary_cross_entropy_with_logits(guesses, 1 - domains)
 
 
 def adversarial(data: Path, scratch: Path) -> None:
