@@ -1,9 +1,12 @@
 """Choosing a device and the precision that is fast on it."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -35,6 +38,7 @@ class Device:
 
     def host(self, module: M) -> M:
         """Moves a module here."""
+        _keep_freed_memory()
         for layer in module.modules():
             # On a CPU in bf16, timm's plain attention beats the fused kernel, most of all going backward.
             if self.place == CPU and self.precision == "bf16" and hasattr(layer, "fused_attn"):
@@ -62,6 +66,15 @@ def choose_device(name: str | None = None, *, training: bool = False) -> Device:
     if precision not in PRECISIONS:
         raise FewleafError(f"FEWLEAF_PRECISION must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
     return Device(place, precision)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands each layer's activations back to the system, and faulting them in again costs up to a quarter."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 256 << 20)
 
 
 def _fast_precision(place: torch.device, training: bool) -> str:
