@@ -9,7 +9,7 @@ from fewleaf.cli.options import check_outputs
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="CLASSIFIER_OR_RUN")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE")
-    parser.add_argument("--int8", action="store_true", help="8-bit weights and activations: a quarter of the size")
+    parser.add_argument("--int8", action="store_true", help="8-bit weights and activations: under a third of the size")
 
 
 def run(model: str, out: Path, int8: bool = False) -> None:
