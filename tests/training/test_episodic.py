@@ -29,9 +29,9 @@ def test_a_run_holds_its_record_and_only_what_changed(meta_run):
 
 
 def test_training_learns(source):
-    options = QUICK | {"episodes": 300, "backbone_lr": 1e-3, "head_lr": 3e-3, "tokens": 0, "augmentation": None}
+    options = QUICK | {"backbone": "vit_tiny_patch16_224", "size": 128, "episodes": 120, "head_lr": 1e-3, "tokens": 24}
     losses = meta_train(source, **options).record["history"]["loss"]
-    assert np.mean(losses[-20:]) < 0.15  # answering 1/3 to everything scores 0.22
+    assert np.mean(losses[-20:]) < 0.1  # answering 1/3 to everything scores 0.22
 
 
 def test_the_seed_decides_and_global_state_is_left_alone(source, meta_run):

@@ -54,9 +54,11 @@ def test_teach_diagnose_correct_and_download(address, page, target):
     expect(page.get_by_role("alert")).to_contain_text("bad.jpg: not a JPEG")
 
     page.reload()
-    page.get_by_label("Drop new photos").set_input_files(["grey.jpg", "bad.jpg", target / "rust/006.jpg"])
+    page.get_by_label("Drop new photos").set_input_files(
+        ["grey.jpg", "bad.jpg", target / "rust/001.jpg", target / "rust/006.jpg"]
+    )
     answers = page.locator("#results h3")
-    expect(answers).to_contain_text([f"{ODD_NAME} · ", "Unreadable", "unknown"])
+    expect(answers).to_contain_text([f"{ODD_NAME} · ", f"{ODD_NAME} · ", "Unreadable", "unknown"])
     heat = page.get_by_alt_text("Heat map").first
     heat.scroll_into_view_if_needed()
     expect(heat).to_have_js_property("naturalWidth", 224)
@@ -74,7 +76,7 @@ def test_teach_diagnose_correct_and_download(address, page, target):
         with page.expect_download() as download:
             page.get_by_role("link", name=link).click()
         downloads.append(download.value.path())
-    assert f"'{ODD_NAME}" in downloads[0].read_text()
+    assert f"001.jpg,'{ODD_NAME}" in downloads[0].read_text()
     assert "006.jpg,healthy,,,,yes" in downloads[0].read_text()
     assert [row["photos"] for row in FewShotClassifier.load(downloads[1]).trust().classes] == [4, 5]
     assert not errors
