@@ -11,7 +11,7 @@ from fewleaf.training.runs import new_folder, require_free
 def run_demo(
     out: Path | None = None,
     *,
-    episodes: int = 200,
+    episodes: int = 500,
     backbone: str = "vit_tiny_patch16_224.augreg_in21k_ft_in1k",
     seed: int = 0,
     device: str | None = None,
@@ -21,6 +21,6 @@ def run_demo(
     require_free(folder)
     source = draw_collection(folder / "drawn-source", ["oval", "lance"], list(SYMPTOMS), 16, seed)
     target = draw_collection(folder / "drawn-target", ["lobed"], ["healthy", "rust", "blight"], 32, seed + 1)
-    settings = {"backbone": backbone, "episodes": episodes, "ways": 5, "backbone_lr": 1e-4, "head_lr": 1e-3}
+    settings = {"backbone": backbone, "episodes": episodes, "ways": 5, "backbone_lr": 3e-5}
     run = meta_train(source, out=folder / "run", seed=seed, device=device, **settings)  # type: ignore[arg-type]
     return folder, evaluate(run, target, heads=["relation", "prototype", "ridge"], seed=seed, device=device)

@@ -39,6 +39,7 @@ def test_a_mistake_is_one_message(arguments, message, target, cli):
 
 
 def test_the_demo(cli):
-    assert "These leaves are drawn" in cli("demo", "--episodes", 20, "--json", "demo.json").out
-    assert json.loads(Path("demo.json").read_text())["results"][-1]["accuracy"] > 0.9
+    assert "These leaves are drawn" in cli("demo", "--json", "demo.json").out
+    results = json.loads(Path("demo.json").read_text())["results"]
+    assert min(each["accuracy"] for each in results if each["shots"] == 5) > 0.8  # the trained relation head too
     assert "drawn leaves" in Path("runs/demo-1/report/index.html").read_text()
