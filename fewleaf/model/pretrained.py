@@ -82,7 +82,7 @@ def _configuration(name: str) -> tuple[str, Any]:
     except RuntimeError:  # an unknown tag
         config = None
     if config is None or not config.hf_hub_id:
-        raise FewleafError(f"{name!r} is not a run's folder, `builtin`, or a timm model with pretrained weights.")
+        raise FewleafError(f"{name!r} is not a run's folder, `builtin`, or a timm model with weights on the hub.")
     return f"{name.split('.')[0]}.{config.tag}" if config.tag else name, config
 
 
