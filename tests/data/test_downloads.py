@@ -1,9 +1,8 @@
 import hashlib
 import io
 import json
-import multiprocessing
+import math
 import threading
-import time
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,7 +13,7 @@ import pytest
 from fewleaf import FewleafError, load_collection
 from fewleaf.data import transfer
 from fewleaf.data.catalogue import CATALOGUE, download, folder_of
-from tests.support import QUICK, flags
+from tests.support import QUICK, flags, kill_when
 
 
 class Publisher(BaseHTTPRequestHandler):
@@ -23,6 +22,8 @@ class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
         site, url = self.server, urlparse(self.path)
         site.requests.append((url.path, self.headers["Range"]))
+        if len(site.requests) > site.answers:
+            return None
         if not self.headers["User-Agent"].startswith("fewleaf/"):
             return self.send_error(403)
         if url.path.startswith("/redirect"):
@@ -63,6 +64,7 @@ def site(monkeypatch, empty_cache, source, target):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Publisher)
     base = f"http://127.0.0.1:{server.server_port}"
     server.requests, server.faults, server.folders, server.listings, server.states_length = [], [], [], {}, True
+    server.answers = math.inf
     server.files = {"/pv": zipped(source, ["raw/color"]), "/doc": zipped(source, ["top/train", "top/test"])}
     known = {"size": len(server.files["/pv"]), "sha256": hashlib.sha256(server.files["/pv"]).hexdigest()}
     sources = {
@@ -134,14 +136,20 @@ def test_offline_the_message_says_where_to_put_the_files(site, cli):
     assert f"put its files in {folder_of('cassava')}" in cli("data", "download", "cassava", status=1).err
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
+# A fresh interpreter: a forked child would share tqdm's lock with the tests, and could die holding it.
+DOWNLOAD = """
+import sys; from dataclasses import replace; from fewleaf.data.catalogue import CATALOGUE, download
+entry = CATALOGUE["cassava"]
+CATALOGUE["cassava"] = replace(entry, source=replace(entry.source, api=sys.argv[1]))
+download("cassava")
+"""
+
+
 @pytest.mark.parametrize("requests_made", [3, 14, 30])
 def test_a_killed_download_ends_whole(site, requests_made):
-    child = multiprocessing.get_context("fork").Process(target=download, args=["cassava"])
-    child.start()
-    while len(site.requests) < requests_made and child.is_alive():
-        time.sleep(0.001)
-    child.kill()
-    child.join()
+    site.answers = requests_made
+    kill_when(["-c", DOWNLOAD, CATALOGUE["cassava"].source.api], lambda: len(site.requests) > requests_made)
+    assert not folder_of("cassava").exists()
+    site.answers = math.inf
     collection = load_collection("cassava")
     assert (len(collection), collection.left_out) == (24, [])
