@@ -71,8 +71,7 @@ class AdversarialTask(EpisodicTask):
 def adversarial(data: Path, scratch: Path) -> None:
     recipe, device = META_RECIPES["builtin"], choose_device(training=True)
     pool = bounded_pool(fewleaf.load_collection(data / "plantvillage"), recipe.pool, 0)
-    shape = {key: getattr(recipe, key) for key in ("ways", "shots", "queries", "episodes", "within_crop")}
-    episodes = list(fewleaf.EpisodeSampler(pool, **shape).episodes())
+    episodes = recipe.draw_episodes(pool, 0)
 
     def new_task() -> AdversarialTask:
         return AdversarialTask(Model(BackboneSpec(recipe.backbone, 1), recipe.head), device, 0, recipe, pool, episodes)

@@ -28,6 +28,11 @@ class Team:
         """This process's part of `count` items."""
         return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
 
+    def require_work(self, photos: int, option: str) -> None:
+        """A process with no photo would have no gradients, and the others would wait for them for ever."""
+        if photos < self.size:
+            raise FewleafError(f"{self.size} processes can't share a step of {photos}. Raise {option}, or start fewer.")
+
     def gather(self, value: T) -> Sequence[T]:
         values: list[Any] = [value] * self.size
         if self.size > 1:

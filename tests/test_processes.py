@@ -27,7 +27,7 @@ def loopback():
     return os.environ | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1], "OMP_NUM_THREADS": "1"}
 
 
-def torchrun(*arguments):
+def torchrun(*arguments, fails=False):
     launcher = [
         "-m",
         "torch.distributed.run",
@@ -38,8 +38,8 @@ def torchrun(*arguments):
     ]
     command = [sys.executable, *launcher, "-m", "fewleaf", *map(str, arguments), "--device", "cpu"]
     done = subprocess.run(command, env=loopback(), capture_output=True, text=True, timeout=240)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    assert bool(done.returncode) == fails, done.stderr
+    return done.stderr if fails else done.stdout
 
 
 def test_a_killed_job_resumes_to_one_process_s_weights(source):
@@ -69,3 +69,7 @@ def test_training_and_predicting_match_one_process(source, cli):
     one, two = ([row[:2] for row in csv.reader(Path(name).read_text().splitlines())] for name in ("one.csv", "two.csv"))
     assert one == two
     assert len(two) == 1 + 56
+
+
+def test_a_batch_too_small_to_share_is_refused(source):
+    assert "Raise --batch" in torchrun("train", "--data", source, "--recipe", "lenet", "--batch", 1, fails=True)

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-Pretrained = Callable[[str, int | None], Any]  # (timm name, input size) -> the network with its weights
+T = TypeVar("T")
+
+
+class Pretrained(Protocol):
+    """Where a backbone gets timm's weights."""
+
+    def __call__(self, name: str, size: int | None) -> Any:
+        """timm's network, at this input size."""
+
+    def around(self, name: str, build: Callable[[dict[str, Tensor]], T]) -> T:
+        """What `build` makes of the tensors. `name` must have its tag."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,7 @@ class Backbone(nn.Module):
     dim: int
     frozen_stage: object = None  # says where `frozen` stops; part of the cache key, and a tuple if it gives tokens
     preprocessing = Preprocessing()
+    cpu_batch = 8  # photos in one inference pass on a CPU; fewer are padded to this
 
     def frozen(self, images: Tensor) -> Tensor:
         return images

@@ -4,14 +4,14 @@ The class token describes the whole picture, in which a lesion is small. Two mor
 their mean under an attention that seeks disease, and their second moments, which describe texture.
 """
 
-from typing import Any
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewleaf.backbones.base import Backbone, BackboneSpec, Pretrained
-from fewleaf.backbones.vit import input_tokens
+from fewleaf.backbones.base import Backbone, BackboneSpec, Preprocessing, Pretrained
+from fewleaf.backbones.vit_trunk import VitTrunk
 
 DEPTH = 9  # blocks that run; later ones have traded texture for object identity
 _TEXTURE, _FOCUS = 64, 2.0
@@ -54,34 +54,29 @@ class LesionReadout(nn.Module):
 
 
 class LesionBackbone(Backbone):
-    def __init__(self, network: Any, trains: bool) -> None:
-        super().__init__()
-        network.blocks = network.blocks[:DEPTH]
-        self.network, self.preprocessing = network.requires_grad_(False), network.preprocessing
-        self.readout = LesionReadout(network.embed_dim).requires_grad_(trains)
-        self.dim, self.trains = self.readout.dim, trains
-        self.frozen_stage = ("normed tokens", DEPTH) if trains else "embedding"
+    cpu_batch = 1
 
-    def tokens(self, images: Tensor) -> Tensor:
-        return self.network.norm(self.network.blocks(input_tokens(self.network, images)))
+    def __init__(self, weights: str, spec: BackboneSpec, pretrained: Pretrained) -> None:
+        super().__init__()
+        self.preprocessing, self.trains = Preprocessing(spec.size or 224, (0.5,) * 3, (0.5,) * 3), spec.blocks != 0
+        self.trunk = pretrained.around(weights, lambda tensors: VitTrunk(tensors, DEPTH, self.preprocessing.size))
+        self.readout = LesionReadout(self.trunk.width).requires_grad_(self.trains)
+        self.dim = self.readout.dim
+        self.frozen_stage = ("trunk tokens", DEPTH) if self.trains else "embedding"
 
     def frozen(self, images: Tensor) -> Tensor:
-        return self.tokens(images) if self.trains else self.readout(self.tokens(images))
+        return self.trunk(images) if self.trains else self.readout(self.trunk(images))
 
     def trained(self, hidden: Tensor) -> Tensor:
         return self.readout(hidden) if self.trains else hidden
 
     def scene(self, embeddings: Tensor) -> Tensor:
-        width = self.network.embed_dim  # lesions vary more within a crop than between crops
+        width = self.trunk.width  # lesions vary more within a crop than between crops
         return torch.cat([embeddings[:, :width], embeddings[:, 2 * width :]], 1)
 
     def feature_maps(self, images: Tensor) -> list[Tensor]:
-        return [self.tokens(images)[:, 1:].mT.unflatten(2, self.network.patch_embed.grid_size)]
+        return [self.trunk(images)[:, 1:].mT.unflatten(2, (self.trunk.side, -1))]
 
 
-def base(spec: BackboneSpec, pretrained: Pretrained) -> Backbone:
-    return LesionBackbone(pretrained("vit_base_patch16_224.augreg2_in21k_ft_in1k", spec.size), spec.blocks != 0)
-
-
-def small(spec: BackboneSpec, pretrained: Pretrained) -> Backbone:
-    return LesionBackbone(pretrained("vit_small_patch16_224.augreg_in21k_ft_in1k", spec.size), spec.blocks != 0)
+base = partial(LesionBackbone, "vit_base_patch16_224.augreg2_in21k_ft_in1k")
+small = partial(LesionBackbone, "vit_small_patch16_224.augreg_in21k_ft_in1k")

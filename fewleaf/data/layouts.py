@@ -28,7 +28,7 @@ def list_photos(path: Path, label_separator: str | None = None) -> tuple[Path, L
     if path.suffix.lower() == ".zip":
         return list_photos(unpacked(path), label_separator)
     if path.suffix.lower() in {*sheets.SUFFIXES, ".txt"}:
-        return path.parent, read_table(path, label_separator)
+        return path.parent, read_table(path, find_table(path), label_separator)
     raise FewleafError(f"{path} is not a folder, a zip, or a CSV, TSV or xlsx table.")
 
 
@@ -69,7 +69,7 @@ def _tables(folder: Path, files: list[Path], separator: str | None) -> Listing |
             try:
                 table = find_table(file)
                 if table.keys[:3] not in _OUR_OUTPUT:
-                    found[file] = read_table(file, separator)
+                    found[file] = read_table(file, table, separator)
                     _check_not_notes(file, table, found[file])
             except NotALabelTable:
                 if file.stem.lower() in ("train", "labels"):

@@ -60,8 +60,7 @@ def find_table(path: Path) -> Table:
     return max(tables, key=lambda table: sum(map(_names_photo, table.cells(table.photo_column))))
 
 
-def read_table(path: Path, label_separator: str | None = None) -> Listing:
-    table = find_table(path)
+def read_table(path: Path, table: Table, label_separator: str | None) -> Listing:
     for number, row in table.rows:
         if any(row[len(table.header) :]):
             raise FewleafError(f"{path}, row {number}: more cells than the header has. Put the label in quotes.")

@@ -3,10 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from scipy.fft import dctn
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy  # its parts load on first use, which `predict` never comes to
 
 from fewleaf.data.inspection import LIKENESS
 
@@ -26,7 +23,8 @@ def twin_pairs(likenesses: Sequence[bytes]) -> np.ndarray:
     rows, columns = np.triu_indices(5)
     invariant = _unit((coarse + coarse.swapaxes(1, 2))[:, rows[1:], columns[1:]])
     textured = np.flatnonzero(invariant.any(1))
-    _, near = KDTree(invariant[textured]).query(invariant[textured], _NEIGHBOURS + 1, distance_upper_bound=_RADIUS)
+    tree = scipy.spatial.KDTree(invariant[textured])
+    _, near = tree.query(invariant[textured], _NEIGHBOURS + 1, distance_upper_bound=_RADIUS)
     first, rank = np.nonzero(near < len(textured))
     pairs = np.unique(np.sort(textured[np.c_[first, near[first, rank]]], axis=1), axis=0)
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
@@ -41,7 +39,8 @@ def merged_groups(twins: np.ndarray, *columns: Sequence[Hashable]) -> np.ndarray
         first: dict[Hashable, int] = {}
         links.append(np.array([(at, at if v == "" else first.setdefault(v, at)) for at, v in enumerate(column)], int))
     pairs, count = np.concatenate(links), len(columns[0])
-    return connected_components(coo_array((np.ones(len(pairs)), pairs.T), shape=(count, count)), directed=False)[1]
+    graph = scipy.sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(count, count))
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -54,7 +53,7 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _spectra(pixels: np.ndarray) -> np.ndarray:
-    return dctn(pixels.astype(np.float32), axes=(1, 2), norm="ortho")
+    return scipy.fft.dctn(pixels.astype(np.float32), axes=(1, 2), norm="ortho")
 
 
 def _unit(values: np.ndarray) -> np.ndarray:

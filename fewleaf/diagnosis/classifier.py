@@ -132,8 +132,10 @@ class Classifier(Predictor):
         self._adapted = self.head.adapt(self.support)
         self.commonest_answer = [self.classes[int(labels.sum(0).argmax())]]
         if not tuning:
-            reach, spread = calibration.fit_reach(self._scenes, example_groups(self.examples))
-            sharpness = calibration.fit_sharpness(self._adapted(self.embeddings), self.held_out_logits(), labels)
+            groups = example_groups(self.examples)
+            reach, spread = calibration.fit_reach(self._scenes, groups)
+            self._held_out = calibration.held_out_logits(self.head, self.support, groups)
+            sharpness = calibration.fit_sharpness(self._adapted(self.embeddings), self._held_out, labels)
             self.tuning = {"sharpness": sharpness, "reach": reach, "spread": spread}
 
     def _scene(self, embeddings: Tensor) -> Tensor:

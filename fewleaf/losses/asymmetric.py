@@ -7,6 +7,8 @@ from fewleaf.losses.base import Loss
 
 
 class AsymmetricLoss(Loss):
+    options = ("gamma_positive", "gamma_negative")
+
     def __init__(self, gamma_positive: float = 1.0, gamma_negative: float = 4.0) -> None:
         super().__init__()
         self.summed = AsymmetricLossMultiLabel(gamma_negative, gamma_positive, clip=0.05)

@@ -1,4 +1,4 @@
-"""Angular margins. They need the true label, so they apply in training only."""
+"""Angular margins. They need the true label, so they shape the loss and never a prediction."""
 
 import math
 
@@ -21,7 +21,7 @@ class MultiLabelArcFace(Loss):
     margin = 0.3
 
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
-        cosines = turn(logits / self.scale, self.margin * self.training * targets)
+        cosines = turn(logits / self.scale, self.margin * targets)
         return F.binary_cross_entropy_with_logits(self.scale * cosines, targets)
 
 
@@ -38,7 +38,7 @@ class FSoftmax(Loss):
         self.class_weights = weights / weights.mean()
 
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
-        cosines = turn(logits / self.scale, self.margin * self.training * (2 * targets - 1))
+        cosines = turn(logits / self.scale, self.margin * (2 * targets - 1))
         log_p = ((self.scale * cosines).log_softmax(-1) * targets).sum(-1)
         weights = 1 if self.class_weights is None else targets @ self.class_weights
         return -(weights * (1 - log_p.exp()) ** self.focus * log_p).mean()

@@ -22,7 +22,7 @@ from fewleaf.model.model import Model, tensor_bytes
 from fewleaf.parallel import thread_map
 from fewleaf.progress import track
 
-BATCH = {"cpu": 8, "mps": 16, "cuda": 50}
+BATCH = {"mps": 16, "cuda": 50}
 
 
 def as_images(pixels: Tensor) -> Tensor:
@@ -35,7 +35,7 @@ class Embedder:
 
     def __init__(self, model: Model, device: Device) -> None:
         self.model, self.device, self.size = model, device, model.preprocessing.size
-        self.batch = BATCH[device.place.type]
+        self.batch = BATCH.get(device.place.type, model.backbone.cpu_batch)
 
     @cached_property
     def copy(self) -> Model:

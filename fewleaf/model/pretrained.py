@@ -1,10 +1,13 @@
 """Finding pretrained timm weights, as safetensors only, and building the network around them."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
 
 from fewleaf.backbones import Preprocessing
 from fewleaf.cache import Cache
@@ -13,6 +16,7 @@ from fewleaf.data.photos import digest_of
 from fewleaf.errors import FewleafError
 from fewleaf.progress import note
 
+T = TypeVar("T")
 _LARGEST_NATIVE_SIZE = 384  # DINOv2's own 518² costs five times as much as 224²
 
 
@@ -27,13 +31,7 @@ class PretrainedSource:
         import timm
 
         name, config = _configuration(next((n for n in self.expected if n.split(".")[0] == name), name))
-        file = weights_file(name, config.hf_hub_id)
-        self.used[name] = _digest(file)
-        if self.expected.get(name, self.used[name]) != self.used[name]:
-            raise FewleafError(
-                f"{file} is not the {name} that this model was made with (SHA-256 {self.expected[name]}). "
-                "Set FEWLEAF_WEIGHTS to that file."
-            )
+        file = self._checked_file(name, config.hf_hub_id)
         native = config.input_size[-1]
         size = size or (native if native <= _LARGEST_NATIVE_SIZE else 224)
         options: dict[str, Any] = {"img_size": size} if config.fixed_input_size and size != native else {}
@@ -47,6 +45,23 @@ class PretrainedSource:
         network.reset_classifier(0)  # only now: told to drop it while loading, timm would accept any file at all
         network.preprocessing = Preprocessing(size, tuple(config.mean), tuple(config.std))
         return network
+
+    def around(self, name: str, build: Callable[[dict[str, Tensor]], T]) -> T:
+        file = self._checked_file(name, f"timm/{name}")
+        try:
+            return build(load_file(file))
+        except (KeyError, RuntimeError, SafetensorError) as error:
+            raise FewleafError(f"{file} does not hold weights for {name}: {str(error)[:200]}") from None
+
+    def _checked_file(self, name: str, repository: str) -> Path:
+        file = weights_file(name, repository)
+        self.used[name] = _digest(file)
+        if self.expected.get(name, self.used[name]) != self.used[name]:
+            raise FewleafError(
+                f"{file} is not the {name} that this model was made with (SHA-256 {self.expected[name]}). "
+                "Set FEWLEAF_WEIGHTS to that file."
+            )
+        return file
 
 
 def weights_file(name: str, repository: str) -> Path:

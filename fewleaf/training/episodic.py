@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from fewleaf.backbones.base import IMAGENET_MEAN, IMAGENET_STD, BackboneSpec
 from fewleaf.data.collection import Collection
-from fewleaf.data.episodes import Episode, EpisodeSampler, EpisodeSource, bounded_pool
+from fewleaf.data.episodes import Episode, EpisodeSource, bounded_pool
 from fewleaf.data.loading import DataLike
 from fewleaf.files import StrPath
 from fewleaf.heads import Support
@@ -54,8 +54,7 @@ def meta_train(
     if episode_source:
         episodes = episode_source(pool, chosen.shots, chosen.queries, chosen.episodes, job.seed)
     else:
-        shape = {key: getattr(chosen, key) for key in ("ways", "shots", "queries", "episodes", "within_crop")}
-        episodes = list(EpisodeSampler(pool, seed=job.seed, **shape).episodes())
+        episodes = chosen.draw_episodes(pool, job.seed)
     used = {pool.photos[index].digest for episode in episodes for index in episode.photos}
     model.seen |= used
     task = EpisodicTask(model, place, job.seed, chosen, pool, episodes)
@@ -71,6 +70,7 @@ class EpisodicTask(Task):
         super().__init__(model, device, seed)
         self.recipe, self.episodes, self.steps = recipe, episodes, len(episodes)
         self.loss, self.chunk = LOSSES[recipe.loss](), recipe.chunk or max(len(each.photos) for each in episodes)
+        self.team.require_work(min(len(each.photos) for each in episodes), "--shots")
         self.reuses_views = not recipe.exact and model.backbone.frozen_stage is not None
         source = CachedViews if self.reuses_views else FreshViews
         self.views = source(Embedder(model, device), pool.photos, recipe.augmentation)

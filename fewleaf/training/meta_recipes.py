@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 from fewleaf.data.augment import Augmentation
+from fewleaf.data.collection import Collection
+from fewleaf.data.episodes import Episode, EpisodeSampler
 from fewleaf.errors import require_at_least
 from fewleaf.registry import Registry
 
@@ -36,6 +38,10 @@ class MetaRecipe:
         require_at_least(1, views=self.views, pool=self.pool, chunk=self.chunk, episodes=self.episodes)
         require_at_least(0, tokens=self.tokens, backbone_lr=self.backbone_lr, head_lr=self.head_lr)
         require_at_least(32, size=self.size)
+
+    def draw_episodes(self, pool: Collection, seed: int) -> list[Episode]:
+        shape = {key: getattr(self, key) for key in ("ways", "shots", "queries", "episodes", "within_crop")}
+        return list(EpisodeSampler(pool, seed=seed, **shape).episodes())
 
 
 # Longer training fits PlantVillage better and other crops worse.

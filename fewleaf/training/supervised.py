@@ -16,7 +16,7 @@ from fewleaf.errors import FewleafError
 from fewleaf.evaluation.labelled import choose_thresholds, commonest_answer, macro_f1, quality
 from fewleaf.files import StrPath
 from fewleaf.heads.supervised import Standardise
-from fewleaf.losses import LOSSES, Loss
+from fewleaf.losses import LOSSES
 from fewleaf.model.choice import starting_model
 from fewleaf.model.device import Device, choose_device
 from fewleaf.model.embedding import Embedder
@@ -70,11 +70,6 @@ def train(
     return job.train(task, chosen, collection, facts, task.conclude)
 
 
-def _loss(recipe: Recipe) -> Loss:
-    gammas = (recipe.gamma_positive, recipe.gamma_negative) if recipe.loss == "asymmetric" else ()
-    return LOSSES[recipe.loss](*gammas)
-
-
 class SupervisedTask(Task):
     def __init__(
         self, model: Model, device: Device, seed: int, recipe: Recipe, training: Collection, validation: Collection
@@ -82,10 +77,12 @@ class SupervisedTask(Task):
         super().__init__(model, device, seed)
         self.recipe, self.validation, self.chunk = recipe, validation, recipe.chunk or recipe.batch
         self.targets = torch.tensor(training.multi_hot, dtype=torch.float32, device=device.place)
-        self.loss = _loss(recipe)
+        kind = LOSSES[recipe.loss]
+        self.loss = kind(*(getattr(recipe, option) for option in kind.options))
         self.loss.weigh(self.targets.sum(0))
         self.per_epoch = -(-len(training) // recipe.batch)
         self.steps = recipe.epochs * self.per_epoch
+        self.team.require_work(len(training) // self.per_epoch, "--batch")
         self.history["epochs"] = []
         self.reuses_views = recipe.views > 0 and model.backbone.frozen_stage is not None
         source, embedder = CachedViews if self.reuses_views else FreshViews, Embedder(model, device)
@@ -118,14 +115,14 @@ class SupervisedTask(Task):
                 hidden = self.model.backbone.thin(hidden, self.recipe.tokens, lots[rows, : hidden.shape[1]])
             with self.device.autocast():
                 logits, _ = self.model.classify(hidden)
-            yield self.loss.train()(logits, self.targets[[batch[row] for row in rows]]) * len(rows) / len(batch)
+            yield self.loss(logits, self.targets[[batch[row] for row in rows]]) * len(rows) / len(batch)
 
     def after(self, step: int) -> None:
         if (step + 1) % self.per_epoch:
             return
         logits, epochs = self._validation_logits(), self.history["epochs"]
         truth = self.validation.multi_hot
-        loss = self.loss.eval()(logits, torch.tensor(truth).to(logits)).item()
+        loss = self.loss(logits, torch.tensor(truth).to(logits)).item()
         epochs.append({"loss": loss, "score": quality(truth, self._probabilities(logits), self.model.labels)})
         weight = self.recipe.select == "score"
         best = min(range(len(epochs)), key=lambda at: (-weight * epochs[at]["score"], epochs[at]["loss"]))

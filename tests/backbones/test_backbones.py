@@ -7,7 +7,9 @@ from fewleaf.backbones import BACKBONES, BackboneSpec
 from fewleaf.backbones.conv_transformer import HEAD_DIM, ConvAttention
 from fewleaf.backbones.lenet import average_pool
 from fewleaf.backbones.vit import VitBackbone, is_plain_vit
+from fewleaf.backbones.vit_trunk import VitTrunk
 from fewleaf.model.model import Model
+from fewleaf.model.pretrained import PretrainedSource
 from tests.support import TINY_CNN, TINY_VIT
 
 IMAGES = torch.randn(3, 3, 64, 64, generator=torch.Generator().manual_seed(0))
@@ -64,3 +66,13 @@ def test_pruning_a_head_of_constant_output_changes_nothing():
     attention.keep_heads(torch.tensor([2, 0]), value.bias.clone())
     assert attention.out.weight.shape == (192, 128)
     torch.testing.assert_close(attention(tokens, grid), before)
+
+
+@pytest.mark.parametrize("size", [224, 96])
+@torch.no_grad()
+def test_the_trunk_equals_timms_first_blocks(size):
+    source, images = PretrainedSource(), torch.randn(2, 3, size, size, generator=torch.Generator().manual_seed(0))
+    name = "vit_small_patch16_224.augreg_in21k_ft_in1k"
+    network, trunk = source(name, size).eval(), source.around(name, lambda weights: VitTrunk(weights, 3, size))
+    network.blocks = network.blocks[:3]
+    torch.testing.assert_close(trunk(images), network.forward_features(images), atol=2e-3, rtol=1e-3)

@@ -30,17 +30,15 @@ def test_asymmetric(positive, negative):
     assert value(LOSSES["asymmetric"](positive, negative), 0.5, 1) == pytest.approx(expected, rel=1e-5)
 
 
-@pytest.mark.parametrize(("training", "margin"), [(True, 0.3), (False, 0)])
-def test_arcface(training, margin):
-    expected = -(log(sigmoid(32 * cos(acos(0.2) + margin))) + log(1 - sigmoid(32 * 0.1))) / 2
-    assert value(LOSSES["arcface"]().train(training), 32 * 0.2, 32 * 0.1) == pytest.approx(expected, rel=1e-5)
+def test_arcface():
+    expected = -(log(sigmoid(32 * cos(acos(0.2) + 0.3))) + log(1 - sigmoid(32 * 0.1))) / 2
+    assert value(LOSSES["arcface"](), 32 * 0.2, 32 * 0.1) == pytest.approx(expected, rel=1e-5)
 
 
-@pytest.mark.parametrize(("training", "margin"), [(True, 0.2), (False, 0)])
-def test_f_softmax(training, margin):
-    loss = LOSSES["f-softmax"]().train(training)
+def test_f_softmax():
+    loss = LOSSES["f-softmax"]()
     loss.weigh(torch.tensor([10.0, 30.0]))
-    true, other = exp(30 * cos(acos(0.5) + margin)), exp(30 * cos(acos(0.45) - margin))
+    true, other = exp(30 * cos(acos(0.5) + 0.2)), exp(30 * cos(acos(0.45) - 0.2))
     p, weight = true / (true + other), log(4) / ((log(4) + log(4 / 3)) / 2)
     assert value(loss, 30 * 0.5, 30 * 0.45) == pytest.approx(-weight * (1 - p) ** 2 * log(p), rel=1e-4)
 

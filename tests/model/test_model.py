@@ -19,7 +19,7 @@ def embedder(name=TINY_VIT, blocks=0):
     return Embedder(Model(BackboneSpec(name, blocks, 64), "ridge"), choose_device())
 
 
-@pytest.mark.parametrize("name", [TINY_VIT, TINY_CNN])
+@pytest.mark.parametrize("name", [TINY_VIT, TINY_CNN, "lesion-vit-small"])
 def test_an_embedding_is_the_same_in_any_batch_and_from_the_cache(name, target, empty_cache):
     paths, made = sorted(target.glob("*/*.jpg"))[:7], embedder(name)
     alone = torch.stack([next(made.stream([path], cached=False)) for path in paths])
@@ -27,6 +27,12 @@ def test_an_embedding_is_the_same_in_any_batch_and_from_the_cache(name, target, 
     assert torch.equal(made.embed(paths[::-1]).flip(0), alone)
     made.run = None
     assert torch.equal(made.embed(paths), alone)
+
+
+def test_builtins_fast_path_stays_close_to_fp32(target):
+    made, paths = embedder("lesion-vit-small"), sorted(target.glob("*/*.jpg"))[:3]
+    exact = Embedder(made.model, replace(made.device, precision="fp32"))
+    assert torch.cosine_similarity(made.embed(paths), exact.embed(paths)).min() > 0.999
 
 
 def test_cache_keys_cover_all_that_goes_into_an_entry():
@@ -65,8 +71,9 @@ def test_offline_with_no_weights_says_how_to_point_at_a_file(monkeypatch):
         embedder()
     monkeypatch.setenv("FEWLEAF_WEIGHTS", str(local))
     assert list(embedder().model.pretrained) == [TINY_VIT]
-    with pytest.raises(FewleafError, match="does not hold weights"):
-        embedder(TINY_CNN)
+    for other in (TINY_CNN, "lesion-vit"):
+        with pytest.raises(FewleafError, match="does not hold weights"):
+            embedder(other)
 
 
 def test_a_run_refuses_other_pretrained_weights(meta_run, monkeypatch):
