@@ -45,11 +45,14 @@ class ConvAttention(nn.Module):
         return self.out(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
 
     @torch.no_grad()
-    def keep_heads(self, heads: Tensor, mean_output: Tensor) -> None:
-        """Removes the other heads' weights. Their mean output, (heads × 64,), moves into the bias."""
-        kept = torch.isin(torch.arange(len(mean_output), device=heads.device) // HEAD_DIM, heads)
-        self.out.bias.add_(self.out.weight[:, ~kept] @ mean_output[~kept])
-        self.out.weight, self.out.in_features = nn.Parameter(self.out.weight[:, kept]), int(kept.sum())
+    def keep_heads(self, heads: Tensor, mean: Tensor, covariance: Tensor) -> None:
+        """Removes the other heads' weights. A least-squares fit on the kept heads' outputs stands in for theirs."""
+        kept = torch.isin(torch.arange(len(mean), device=heads.device) // HEAD_DIM, heads)
+        own = covariance[kept][:, kept]
+        damping = (1e-3 * own.diagonal().mean() + 1e-8) * torch.eye(len(own), device=own.device)
+        stand_in, removed = torch.linalg.solve(own + damping, covariance[kept][:, ~kept]).T, self.out.weight[:, ~kept]
+        self.out.bias.add_(removed @ (mean[~kept] - stand_in @ mean[kept]))
+        self.out.weight, self.out.in_features = nn.Parameter(self.out.weight[:, kept] + removed @ stand_in), len(own)
         for layer in self.project.modules():
             if isinstance(layer, nn.Linear):
                 layer.weight, layer.bias = nn.Parameter(layer.weight[kept]), nn.Parameter(layer.bias[kept])

@@ -28,7 +28,7 @@ class Dense(nn.Linear):
     def forward(self, tokens: Tensor) -> Tensor:
         packs = self.weight.is_cpu and self.weight.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
         if packs and not tokens.requires_grad:
-            after = ("gelu", [], "none") if self.gelu else ("none", [], "")
+            after: tuple = ("gelu", [], "none") if self.gelu else ("none", [], "")
             return torch.ops.mkldnn._linear_pointwise(tokens.bfloat16(), self.packed, self.bias, *after)
         return F.gelu(super().forward(tokens)) if self.gelu else super().forward(tokens)
 

@@ -4,7 +4,9 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from fewleaf.backbones.conv_transformer import HEAD_DIM, ConvAttention
@@ -22,19 +24,22 @@ def attention_layers(model: Model) -> list[ConvAttention]:
 def prune_heads(model: Model, keep: float, run_photos: Callable[[], object]) -> None:
     """A head's importance is the sum of its output's absolute values over the photos that `run_photos` runs."""
     layers = attention_layers(model)
-    seen: dict[object, list[tuple[Tensor, Tensor]]] = {layer.out: [] for layer in layers}
+    sums: dict[object, list[Any]] = {layer.out: [0, 0, 0, 0] for layer in layers}
 
     def watch(projection: object, inputs: tuple[Tensor]) -> None:
-        seen[projection].append((inputs[0].float().abs().sum((0, 1)), inputs[0].float().mean((0, 1))))
+        outputs = inputs[0].float().flatten(0, 1)
+        with torch.autocast(outputs.device.type, enabled=False):
+            parts = len(outputs), outputs.abs().sum(0), outputs.sum(0), outputs.T @ outputs
+        sums[projection] = [total + part for total, part in zip(sums[projection], parts, strict=True)]
 
     hooks = [layer.out.register_forward_pre_hook(watch) for layer in layers]
     run_photos()
     for hook, layer in zip(hooks, layers, strict=True):
         hook.remove()
-        sizes, means = (sum(parts[1:], parts[0]) for parts in zip(*seen[layer.out], strict=True))
-        importance = sizes.view(-1, HEAD_DIM).sum(1)
+        tokens, sizes, total, products = sums[layer.out]
+        importance, mean = sizes.view(-1, HEAD_DIM).sum(1), total / tokens
         count = math.ceil(round(keep * len(importance), 2))
-        layer.keep_heads(importance.topk(count).indices, means / len(seen[layer.out]))
+        layer.keep_heads(importance.topk(count).indices, mean, products / tokens - mean.outer(mean))
     heads = {layer.out.out_features: layer.out.in_features // HEAD_DIM for layer in layers}  # one width a stage
     model.spec = replace(model.spec, options=model.spec.options | {"heads": list(heads.values())})
 

@@ -14,6 +14,13 @@ def test_help_and_import_do_not_load_torch_or_write_anything(empty_cache):
     assert not list(empty_cache.iterdir())
 
 
+def test_predicting_with_builtin_waits_for_no_library_that_it_does_not_use(cli, target):
+    cli("fit", "--data", target, "--model", "builtin-small", "--out", "c.fewleaf")
+    code = "import sys, fewleaf.cli as cli; cli.main(); print({'timm', 'sklearn', 'scipy.fft'} & set(sys.modules))"
+    command = [sys.executable, "-c", code, "predict", "c.fewleaf", target / "rust"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.endswith("\nset()\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
