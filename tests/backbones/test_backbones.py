@@ -70,7 +70,7 @@ def test_pruning_a_head_that_follows_from_the_others_changes_nothing():
     before = attention(tokens, grid)
     attention.keep_heads(torch.tensor([2, 0]), seen[0].mean(0), seen[0].T.cov())
     assert attention.out.weight.shape == (192, 128)
-    torch.testing.assert_close(attention(tokens, grid), before, atol=0.01, rtol=0)
+    torch.testing.assert_close(attention(tokens, grid), before, atol=0.02 * before.std().item(), rtol=0)
 
 
 @pytest.mark.parametrize("size", [224, 96])

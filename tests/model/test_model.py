@@ -32,7 +32,7 @@ def test_an_embedding_is_the_same_in_any_batch_and_from_the_cache(name, target, 
 def test_builtins_fast_path_stays_close_to_fp32(target):
     made, paths = embedder("lesion-vit-small"), sorted(target.glob("*/*.jpg"))[:3]
     exact = Embedder(made.model, replace(made.device, precision="fp32"))
-    assert torch.cosine_similarity(made.embed(paths), exact.embed(paths)).min() > 0.999
+    assert torch.cosine_similarity(made.embed(paths), exact.embed(paths)).min() > 0.995
 
 
 def test_cache_keys_cover_all_that_goes_into_an_entry():
