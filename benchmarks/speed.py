@@ -1,176 +1,222 @@
-"""Times each feature as a whole process, beside what a user would otherwise write, with peak memory.
+"""Times each feature as a whole process, from the command line and from Python, beside what a user would write.
 
-DATA holds plantvillage/, targets/, tuning/ and coffee-severity/. The plain embedding script runs on one photo and on
-a sample, and its time for more photos is extrapolated. benchmarks/meta_train.py times meta-training.
+Each runs at one size and at ten times that, from an empty cache. DATA holds plantvillage/, targets/, tuning/ and
+coffee-severity/. benchmarks/meta_train.py times the whole default meta-train.
 """
 
 import argparse
 import os
-import shutil
 import tempfile
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 from PIL import Image
 
-from benchmarks.harness import Timing, compare, comparison_header, time_fewleaf, time_plain, time_python
+from benchmarks.harness import (
+    Timing,
+    compare,
+    comparison_header,
+    print_header,
+    print_row,
+    time_fewleaf,
+    time_plain,
+    time_python,
+)
+from benchmarks.workloads import Workloads
 from fewleaf.data.framing import read_square
 
-IN_PYTHON = """
-import sys; from pathlib import Path; from fewleaf import FewShotClassifier
-FewShotClassifier.load(sys.argv[1]).diagnose(sorted(Path(sys.argv[2]).iterdir()))
+PRELUDE = """
+import sys; from pathlib import Path; import fewleaf
+data, out, model = sys.argv[1:]; photos = sorted(Path(data).rglob("*.[jJ][pP][gG]"))
 """
 
 
+class Work(NamedTuple):
+    """In `commands`, {data}, {out} and {model} stand for what `python` knows by those names."""
+
+    data: Path
+    commands: Sequence[str]
+    python: str | None
+    plain: float
+    model: object = ""
+
+
 class Bench:
-    def __init__(self, data: Path, run: str, scratch: Path) -> None:
-        self.data, self.run, self.scratch = data, run, scratch
-        self.small = sorted((data / "plantvillage").glob("*/*"))
+    def __init__(self, inputs: Workloads, run: str) -> None:
+        self.inputs, self.run = inputs, run
 
-    def ours(self, *arguments: object, cache: str = "cache", **environment: object) -> Timing:
-        return time_fewleaf(*arguments, FEWLEAF_CACHE=self.scratch / cache, **environment)
+    def empty_cache(self) -> dict[str, Path]:
+        return {"FEWLEAF_CACHE": self.inputs.new()}
 
-    def folder(self, photos: list[Path], count: int) -> Path:
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        for number in range(count):
-            (folder / f"{number}.jpg").symlink_to(photos[number % len(photos)])
-        return folder
+    def timings(self, work: Work) -> tuple[Timing, Timing | None]:
+        names, cache = {"data": work.data, "out": self.inputs.new() / "out", "model": work.model}, self.empty_cache()
+        parts = [time_python("-m", *(w.format(**names) for w in line.split()), **cache) for line in work.commands]
+        command_line = Timing(sum(part.seconds for part in parts), max(part.peak_gb for part in parts), "")
+        if not work.python:
+            return command_line, None
+        arguments = work.data, self.inputs.new() / "out", work.model
+        return command_line, time_python("-c", PRELUDE + work.python, *arguments, **self.empty_cache())
 
-    def plain(self, photos: list[Path], sample: int, **environment: object) -> Callable[[int], float]:
-        one, many = (time_plain("embed", self.folder(photos, count), **environment).seconds for count in (1, sample))
+    def plain_embedding(self, photos: list[Path], sample: int) -> Callable[[int], float]:
+        """Timed on one photo and on a sample, and extrapolated."""
+        one = min(time_plain("embed", self.inputs.card(photos, 1)).seconds for _ in range(2))
+        many = time_plain("embed", self.inputs.card(photos, sample)).seconds
         return lambda count: one + (many - one) * (count - 1) / (sample - 1)
 
     @cached_property
-    def plain_small(self) -> Callable[[int], float]:
-        return self.plain(self.small, 96)
+    def embedding(self) -> Callable[[int], float]:
+        return self.plain_embedding(self.inputs.small, 96)
 
     @cached_property
-    def large(self) -> list[Path]:
-        """24-megapixel JPEGs: real photos enlarged, with sensor-like noise so that they weigh what a camera's do."""
-        noise, paths = np.random.default_rng(0).integers(-4, 5, (4000, 6000, 1), np.int16), []
-        for photo in sorted((self.data / "tuning" / "beans").glob("*/*"))[:2]:
-            pixels = (np.asarray(Image.open(photo).resize((6000, 4000))) + noise).clip(0, 255).astype(np.uint8)
-            paths.append(self.scratch / f"large-{photo.name}")
-            Image.fromarray(pixels).save(paths[-1], quality=85)
-        return paths
+    def large_embedding(self) -> Callable[[int], float]:
+        return self.plain_embedding(self.inputs.large, 24)
 
     @cached_property
-    def classifier(self) -> Path:
-        for label in (self.data / "tuning" / "beans").iterdir():
-            (self.scratch / "support" / label.name).mkdir(parents=True)
-            for photo in sorted(label.iterdir())[:5]:
-                shutil.copy(photo, self.scratch / "support" / label.name)
-        path = self.scratch / "classifier"
-        compare(
-            "`fit`, 15 photos",
-            self.ours("fit", "--data", self.scratch / "support", "--out", path),
-            self.plain_small(15),
-        )
+    def plain_episodes(self) -> Callable[[int], float]:
+        timing = time_plain("meta_train", self.inputs.data / "plantvillage", 1)  # runs one more, to warm up
+        return lambda count: timing.seconds + float(timing.output) * (count - 2)
+
+    def taught(self, count: int, model: str = "builtin") -> Path:
+        path = self.inputs.scratch / f"{model}-{count}"
+        if not path.exists():
+            support = self.inputs.labelled(count, skip=100 - count // 5)
+            time_fewleaf("fit", "--data", support, "--model", model, "--out", path, **self.empty_cache())
         return path
 
-    def evaluation(self) -> None:
-        targets = sorted((self.data / "targets").iterdir())
-        plain = self.plain_small(sum(len(list(folder.glob("*/*"))) for folder in targets))
-        command = ("eval", "--model", self.run, "--data", *targets)
-        compare("`eval`, empty cache", self.ours(*command), plain)
-        compare("`eval` again", self.ours(*command), plain)
-        compare("`eval`, other shots and head", self.ours(*command, "--shots", 2, 3, 10, "--head", "ridge"), plain)
-        compare("`eval` again, with `--report`", self.ours(*command, "--report", self.scratch / "report"))
+    def meta_train(self, episodes: int) -> Work:
+        command = f"fewleaf meta-train --data {{data}} --out {{out}} --episodes {episodes}"
+        python = f"fewleaf.meta_train(data, out=out, episodes={episodes})"
+        return Work(self.inputs.labelled(100, 10), [command], python, self.plain_episodes(episodes))
 
-    def prediction(self) -> None:
-        classifier = self.classifier
-        for name, photos, plain in (
-            ("256²", self.small, self.plain_small),
-            ("24 MP", self.large, self.plain(self.large, 24)),
-        ):
-            for count in (1, 1000):
-                folder = self.folder(photos, count)
-                timing = self.ours("predict", classifier, folder, "--csv", self.scratch / "out.csv")
-                compare(f"`predict`, {count:,} at {name}", timing, plain(count))
-                timing = time_python("-c", IN_PYTHON, classifier, folder, FEWLEAF_CACHE=self.scratch / "cache")
-                compare("the same in Python", timing, plain(count))
-        self.ours(
-            "fit", "--data", self.scratch / "support", "--out", self.scratch / "small", "--model", "builtin-small"
+    def evaluate(self, count: int, report: bool = False) -> Work:
+        command = "fewleaf eval --model {model} --data {data} --shots 1 3 --queries 5" + " --report {out}" * report
+        python = None if report else "fewleaf.evaluate(model, data, shots=[1, 3], queries=5)"
+        plain = self.embedding(count) + (time_plain("report", count, self.inputs.new()).seconds if report else 0)
+        return Work(self.inputs.labelled(count), [command], python, plain, self.run)
+
+    def fit(self, count: int) -> Work:
+        python = "fewleaf.FewShotClassifier().fit(photos, [photo.parent.name for photo in photos]).save(out)"
+        return Work(
+            self.inputs.labelled(count), ["fewleaf fit --data {data} --out {out}"], python, self.embedding(count)
         )
-        timing = self.ours("predict", self.scratch / "small", self.folder(self.small, 1000))
-        compare("`predict`, 1,000 at 256², `builtin-small`", timing, self.plain_small(1000))
-        capped = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-        timing = self.ours("predict", classifier, self.folder(self.small, 48), **capped)
-        compare("`predict`, 48 at 256², no bf16", timing, self.plain(self.small, 48, **capped)(48))
 
-    def decoding(self) -> None:
-        ours = min(timeit.repeat(lambda: read_square(self.large[0], 224), number=1, repeat=5))
-        full = min(timeit.repeat(lambda: Image.open(self.large[0]).resize((224, 224)), number=1, repeat=5))
-        size = self.large[0].stat().st_size / 1e6
-        compare(f"100 decodes of a 24 MP, {size:.1f} MB JPEG to 224²", Timing(100 * ours, None, ""), 100 * full)
+    def predict(self, count: int, large: bool = False, model: str = "builtin") -> Work:
+        photos, plain = (self.inputs.large, self.large_embedding) if large else (self.inputs.small, self.embedding)
+        command = "fewleaf predict {model} {data} --csv {out}"
+        python = "list(fewleaf.open_predictor(model).diagnose(photos))"
+        return Work(self.inputs.card(photos, count), [command], python, plain(count), self.taught(25, model))
 
-    def listing(self) -> None:
-        tenfold = self.scratch / "tenfold"
-        for photo in self.small:
-            (tenfold / photo.parent.name).mkdir(parents=True, exist_ok=True)
-            for copy in range(10):  # distinct files of one picture: the hard case for finding copies
-                (tenfold / photo.parent.name / f"{copy}{photo.name}").write_bytes(photo.read_bytes() + bytes(copy))
-        for folder, count in ((self.data / "plantvillage", len(self.small)), (tenfold, 10 * len(self.small))):
-            plain, load = (
-                time_plain("folders", folder).seconds,
-                "import sys, fewleaf; fewleaf.load_collection(sys.argv[1])",
-            )
-            for state in ("empty cache", "cached"):
-                timing = time_python("-c", load, folder, FEWLEAF_CACHE=self.scratch / "listing")
-                compare(f"listing and checking {count:,} photos, {state}", timing, plain)
-            compare(
-                "`data audit --model none`, cached",
-                self.ours("data", "audit", folder, "--model", "none", cache="listing"),
-                plain,
-            )
+    def estimator(self, count: int) -> Work:
+        return self.predict(count)._replace(python="fewleaf.FewShotClassifier.load(model).predict(photos)")
 
-    def training(self) -> None:
-        data, run = self.data / "tuning" / "beans", self.scratch / "probe"
-        trained, tested = self.ours("train", "--data", data, "--out", run), self.ours("test", run, "--data", data)
+    def test(self, count: int, report: bool = False) -> Work:
+        command = "fewleaf test {model} --data {data}" + " --report {out}" * report
+        plain = self.embedding(count) + (time_plain("report", count, self.inputs.new()).seconds if report else 0)
+        python = None if report else "fewleaf.validate(model, data)"
+        return Work(self.inputs.labelled(count), [command], python, plain, self.taught(25))
+
+    def train(self, count: int) -> Work:
+        data = self.inputs.labelled(count)
+        commands = ["fewleaf train --data {data} --out {out}", "fewleaf test {out} --data {data}"]
         plain = time_plain("probe", data, "vit_base_patch14_dinov2.lvd142m").seconds
-        compare(
-            "`train` (`probe`) and `test`, 210 photos",
-            trained._replace(seconds=trained.seconds + tested.seconds),
-            plain,
+        return Work(data, commands, "fewleaf.validate(fewleaf.train(data, out=out), data)", plain)
+
+    def audit(self, count: int) -> Work:
+        data = self.inputs.copied(count // len(self.inputs.small))
+        command, python = "fewleaf data audit {data} --model none", "fewleaf.audit(data, model=None)"
+        return Work(data, [command], python, time_plain("folders", data).seconds)
+
+    def export(self, count: int) -> Work:
+        out = self.inputs.new()
+        command, python = "fewleaf export {model} --out {out}", "fewleaf.export_onnx(model, out)"
+        return Work(out, [command], python, time_plain("export", out / "plain.onnx").seconds, self.taught(count))
+
+    def severity(self, count: int) -> Work:
+        data = self.inputs.card(sorted((self.inputs.data / "coffee-severity/check/images").iterdir()), count)
+        command = "fewleaf severity --support {model} {data} --csv {out}"
+        python = "list(fewleaf.SeverityEstimator().fit(model).measure(photos))"
+        return Work(
+            data, [command], python, time_plain("severity", self.inputs.masked, data).seconds, self.inputs.masked
         )
+
+    def page(self, count: int) -> Work:
+        data = self.inputs.card(self.inputs.small, count)
+        return Work(data, ["benchmarks.page {model} {data}"], None, self.embedding(count), self.taught(25))
+
+    def extras(self) -> None:
+        comparison_header()
+        targets, cache = sorted((self.inputs.data / "targets").iterdir()), self.empty_cache()
+        plain = self.embedding(sum(len(list(folder.glob("*/*"))) for folder in targets))
+        command = ("eval", "--model", self.run, "--data", *targets)
+        compare("`eval` on the targets, empty cache", time_fewleaf(*command, **cache), plain)
+        compare("`eval` again", time_fewleaf(*command, **cache), plain)
+        other = time_fewleaf(*command, "--shots", 2, 3, 10, "--head", "ridge", **cache)
+        compare("`eval`, other shots and head", other, plain)
+
+        card, capped = self.inputs.card(self.inputs.small, 48), {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+        timing = time_fewleaf("predict", self.taught(25), card, **cache, **capped)
+        compare("`predict`, 48 photos, no bf16", timing, time_plain("embed", card, **capped).seconds)
+
         for recipe in ("finetune", "qst"):
-            ours, plain = map(float, time_python("-m", "benchmarks.steps", data, recipe).output.split())
+            steps = time_python("-m", "benchmarks.steps", self.inputs.data / "tuning" / "beans", recipe, **cache)
+            ours, plain = map(float, steps.output.split())
             compare(f"one step of `{recipe}`", Timing(ours, None, ""), plain)
 
-    def others(self) -> None:
-        beans, severity = self.data / "tuning" / "beans", self.data / "coffee-severity"
-        compare(
-            "`test`, a classifier on 195 photos",
-            self.ours("test", self.classifier, "--data", beans),
-            self.plain_small(195),
-        )
-        compare("`export`", self.ours("export", self.classifier, "--out", self.scratch / "model.onnx"))
-        for part in ("images", "masks"):
-            (self.scratch / "five" / part).mkdir(parents=True)
-            for path in sorted((severity / "support" / part).iterdir())[-5:]:
-                shutil.copy(path, self.scratch / "five" / part)
-        timing = self.ours("severity", "--support", self.scratch / "five", severity / "check" / "images")
-        compare("`severity`, 5 masks and 50 photos", timing)
+        photo = self.inputs.large[0]
+        ours = min(timeit.repeat(lambda: read_square(photo, 224), number=1, repeat=5))
+        full = min(timeit.repeat(lambda: Image.open(photo).resize((224, 224)), number=1, repeat=5))
+        compare("100 decodes of a 24 MP JPEG to 224²", Timing(100 * ours, None, ""), 100 * full)
 
 
-PARTS = ["evaluation", "prediction", "decoding", "listing", "training", "others"]
+# name: (what the size counts, the smaller size, the work at a size)
+FEATURES: dict[str, tuple[str, int, Callable[[Bench, int], Work]]] = {
+    "meta-train": ("episodes", 4, Bench.meta_train),
+    "eval": ("photos", 40, Bench.evaluate),
+    "eval-report": ("photos", 40, lambda bench, count: bench.evaluate(count, report=True)),
+    "fit": ("photos", 40, Bench.fit),
+    "predict-one": ("photos", 1, Bench.predict),
+    "predict-estimator": ("photos", 1, Bench.estimator),
+    "predict": ("photos", 100, Bench.predict),
+    "predict-24mp": ("photos", 40, lambda bench, count: bench.predict(count, large=True)),
+    "predict-small": ("photos", 100, lambda bench, count: bench.predict(count, model="builtin-small")),
+    "test": ("photos", 40, Bench.test),
+    "test-report": ("photos", 40, lambda bench, count: bench.test(count, report=True)),
+    "train": ("photos", 40, Bench.train),
+    "audit": ("photos", 3400, Bench.audit),
+    "export": ("examples", 25, Bench.export),
+    "severity": ("photos", 10, Bench.severity),
+    "page": ("photos", 40, Bench.page),
+}
+
+
+def time_feature(bench: Bench, name: str) -> None:
+    unit, size, work_at = FEATURES[name]
+    cells, seconds = [], []
+    for count in (size, 10 * size):
+        work = work_at(bench, count)
+        ours, python = bench.timings(work)
+        ratios = [f"{work.plain / each.seconds:.1f}x" if each else "-" for each in (ours, python)]
+        cells.append([f"{count:,}", f"{ours.seconds:.1f}", f"{work.plain:,.1f}", *ratios, f"{ours.peak_gb:.1f}"])
+        seconds.append(ours.seconds)
+    sizes, *rest = map(" → ".join, zip(*cells, strict=True))
+    print_row(f"`{name}`", f"{sizes} {unit}", *rest, f"{seconds[1] / seconds[0]:.1f}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser, parts = argparse.ArgumentParser(description=__doc__), [*FEATURES, "extras"]
     parser.add_argument("data", type=Path)
     parser.add_argument("run", help="a vitrelnet run")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     os.environ.pop("FEWLEAF_CACHE_GB", None)
-    comparison_header()
+    print_header("work", "size", "command line, s", "plain, s", "ratio", "ratio in Python", "peak GB", "time grows by")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options.data.resolve(), options.run, Path(scratch))
+        bench = Bench(Workloads(options.data.resolve(), Path(scratch)), options.run)
         for part in options.parts:
-            getattr(bench, part)()
+            bench.extras() if part == "extras" else time_feature(bench, part)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,11 @@ CASES = {
         "plantdoc",
         LAST_BLOCKS | {"backbone": DINO, "blocks": 2, "backbone_lr": 5e-5, "tokens": 64, "epochs": 5},
     ),
+    "finetune-large-plantdoc": (
+        "plantdoc",
+        LAST_BLOCKS
+        | {"backbone": DINO.replace("base", "large"), "blocks": 2, "backbone_lr": 5e-5, "tokens": 64, "epochs": 5},
+    ),
     "cvit": ("plantvillage", {"recipe": "cvit"}),
     "cvit-no-pruning": ("plantvillage", {"recipe": "cvit", "keep_heads": 1}),
     "cvit-cross-entropy": ("plantvillage", {"recipe": "cvit", "loss": "cross-entropy"}),

@@ -40,7 +40,7 @@ def run(
     from fewleaf.report import rows
 
     predictor = open_predictor(model, device)
-    survey = Survey(predictor, paths)
+    survey = Survey(predictor, paths, cached=bool(explain))  # the page needs each embedding again
     if not survey.team.leads:
         deque(survey, 0)
         return 0

@@ -26,14 +26,19 @@ class Facts(NamedTuple):
 
 
 def inspect_photo(photo: PhotoLike) -> Facts:
+    return look_at(photo)[0]
+
+
+def look_at(photo: PhotoLike) -> tuple[Facts, Image.Image | None]:
+    """Also gives the picture, with at least 128 pixels a side, to save decoding it again."""
     try:
         image = read_photo(photo, 4 * LIKENESS)
     except UnreadablePhoto as error:
-        return Facts(error=error.cause)
+        return Facts(error=error.cause), None
     small = image.resize((LIKENESS, LIKENESS), Image.Resampling.BILINEAR)
     edges = np.r_[:_CORNER, -_CORNER:0]
     corners = np.asarray(small)[edges][:, edges].reshape(2, _CORNER, 2, _CORNER, 3).mean((1, 3))
-    return Facts(digest_of(photo), corners.round().astype(np.uint8).tobytes(), small.convert("L").tobytes())
+    return Facts(digest_of(photo), corners.round().astype(np.uint8).tobytes(), small.convert("L").tobytes()), image
 
 
 def inspect_files(paths: Sequence[Path]) -> list[Facts]:

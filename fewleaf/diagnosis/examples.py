@@ -10,7 +10,7 @@ import numpy as np
 
 from fewleaf.data.collection import Collection
 from fewleaf.data.framing import thumbnail
-from fewleaf.data.inspection import inspect_files, inspect_photo
+from fewleaf.data.inspection import Facts, inspect_files, look_at
 from fewleaf.data.photos import PhotoLike
 from fewleaf.data.twins import merged_groups, twin_pairs
 from fewleaf.parallel import thread_map
@@ -42,23 +42,25 @@ def make_examples(
         for at, photo in enumerate(photos)
     ]
     found, copies = Sorted([], [], []), defaultdict(list)
-    for at, facts in enumerate(thread_map(inspect_photo, photos)):
+    looks = list(thread_map(_facts_and_thumbnail, photos))
+    for at, (facts, _) in enumerate(looks):
         if facts.error:
             found.left_out.append(f"{names[at]}: {facts.error}")
         else:
             copies[facts.digest, facts.likeness].append(at)
-    firsts = {}
-    for key, same in copies.items():
+    for (digest, likeness), same in copies.items():
         if len({labels[at] for at in same}) > 1:
             found.left_out.extend(f"{names[at]}: the same photo has another label too" for at in same)
-        else:
-            firsts[same[0]] = key
-    found.photos.extend(photos[at] for at in firsts)
-    thumbnails = thread_map(lambda photo: thumbnail(photo, THUMBNAIL), found.photos)
-    for (at, (digest, likeness)), small in zip(firsts.items(), thumbnails, strict=True):
-        encoded = base64.b64encode(likeness).decode()
-        found.examples.append(Example(labels[at], names[at], digest, str(groups[at]), encoded, small))
+            continue
+        at, encoded = same[0], base64.b64encode(likeness).decode()
+        found.photos.append(photos[at])
+        found.examples.append(Example(labels[at], names[at], digest, str(groups[at]), encoded, looks[at][1]))
     return found
+
+
+def _facts_and_thumbnail(photo: PhotoLike) -> tuple[Facts, str]:
+    facts, image = look_at(photo)
+    return facts, thumbnail(image, THUMBNAIL) if image else ""
 
 
 def example_groups(examples: Sequence[Example]) -> np.ndarray:

@@ -14,7 +14,8 @@ from fewleaf.progress import track
 class Survey:
     """Iterating gives each photo with its diagnosis, in order, and fills `counts`."""
 
-    def __init__(self, predictor: Predictor, paths: Sequence[Path]) -> None:
+    def __init__(self, predictor: Predictor, paths: Sequence[Path], *, cached: bool = False) -> None:
+        self.cached = cached
         self.predictor, self.paths, self.team = predictor, paths, Team(predictor.embedder.device.place)
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.totals: Counter[str] = Counter()
@@ -39,8 +40,8 @@ class Survey:
 
     def _diagnoses(self) -> Iterator[Diagnosis]:
         if self.team.size == 1:
-            yield from self.predictor.diagnose(self.paths)
+            yield from self.predictor.diagnose(self.paths, cached=self.cached)
             return
         for batch in batched(self.paths, 400 * self.team.size):
-            own = list(self.predictor.diagnose(batch[self.team.share(len(batch))]))
+            own = list(self.predictor.diagnose(batch[self.team.share(len(batch))], cached=self.cached))
             yield from chain.from_iterable(self.team.gather(own))

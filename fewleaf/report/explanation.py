@@ -37,7 +37,7 @@ def evidence(predictor: Predictor, photo: PhotoLike, output: Tensor) -> list[Pic
 
 def write_explanations(predictor: Predictor, paths: Sequence[Path], folder: StrPath) -> Path:
     def blocks() -> Iterator[Block]:
-        outputs = track(predictor.embedder.stream(paths, cached=False), "Explaining", len(paths))
+        outputs = track(predictor.embedder.stream(paths, cached=True), "Explaining", len(paths))
         for path, output in zip(paths, outputs, strict=True):
             yield heading(str(path))
             yield text(in_words(predictor.diagnosis_of(output)))
