@@ -26,6 +26,7 @@ CASES = {
     "qst": (COFFEE, {"recipe": "qst"}),
     "qst-whole-photo": (COFFEE, {"recipe": "qst", "crop": "none"}),
     "qpst": (COFFEE, {"recipe": "qpst"}),
+    "qpst-whole-photo": (COFFEE, {"recipe": "qpst", "crop": "none"}),
     "probe-builtin-coffee": (COFFEE, {"backbone": "builtin"}),
     "finetune-builtin-coffee": (COFFEE, LAST_BLOCKS | {"backbone": "builtin", "blocks": 1, "backbone_lr": 1e-3}),
     "probe-plantdoc": ("plantdoc", {}),
