@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from fewleaf.attention import attend
 from fewleaf.backbones.timm_model import TimmBackbone, check_blocks
 
 
@@ -27,18 +28,10 @@ def input_tokens(network: Any, images: Tensor) -> Tensor:
 
 
 def class_token_after(block: Any, tokens: Tensor) -> Tensor:
-    """(photos, tokens, dim) -> block(tokens)[:, 0], without forming any patch's key or value.
-
-    With one query, q·(Wx) = (qW)·x and Σ a(Wx) = W(Σ ax). The key's bias shifts all scores alike and drops out.
-    """
+    """(photos, tokens, dim) -> block(tokens)[:, 0]."""
     attention, normed = block.attn, block.norm1(tokens)
-    to_query, to_key, to_value = attention.qkv.weight.unflatten(0, (3, attention.num_heads, -1))
-    bias = attention.qkv.bias
-    query_bias, _, value_bias = (0, 0, 0) if bias is None else bias.unflatten(0, (3, attention.num_heads, -1))
-    query = torch.einsum("bd,hed->bhe", normed[:, 0], to_query) + query_bias
-    scores = torch.einsum("bhe,hed->bhd", query * attention.scale, to_key) @ normed.mT
-    mixed = torch.einsum("bhd,hed->bhe", scores.softmax(-1) @ normed, to_value) + value_bias
-    token = tokens[:, 0] + block.ls1(attention.proj(mixed.flatten(1)))
+    mixed = attend(normed[:, :1], normed, attention.qkv.weight, attention.qkv.bias, attention.num_heads)
+    token = tokens[:, 0] + block.ls1(attention.proj(mixed[:, 0]))
     return token + block.ls2(block.mlp(block.norm2(token)))
 
 

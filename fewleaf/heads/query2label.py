@@ -5,9 +5,24 @@ from collections import OrderedDict
 import torch
 from torch import Tensor, nn
 
+from fewleaf.attention import attend
 from fewleaf.heads.supervised import ClassScores
 
 WIDTH, LAYERS, HEADS = 256, 6, 4
+
+
+class FewQueryAttention(nn.MultiheadAttention):
+    """torch's weights and result. On the pyramid's finest level, keys and values would be most of the work."""
+
+    def forward(self, queries: Tensor, memory: Tensor, *_: object, **__: object) -> tuple[Tensor, None]:  # type: ignore[override]
+        weights, dropout = (self.in_proj_weight, self.in_proj_bias), self.dropout * self.training
+        return self.out_proj(attend(queries, memory, *weights, self.num_heads, dropout)), None
+
+
+def _decoder_layer() -> nn.Module:
+    layer = nn.TransformerDecoderLayer(WIDTH, HEADS, 4 * WIDTH, batch_first=True, norm_first=True)
+    layer.multihead_attn = FewQueryAttention(WIDTH, HEADS, layer.dropout.p)
+    return layer
 
 
 class Query2Label(nn.Module):
@@ -19,10 +34,7 @@ class Query2Label(nn.Module):
         super().__init__()
         self.neck = self.make_neck(widths)
         self.queries, self.norm = nn.Parameter(torch.randn(classes, WIDTH)), nn.LayerNorm(WIDTH)
-        self.layers = nn.ModuleList(
-            nn.TransformerDecoderLayer(WIDTH, HEADS, 4 * WIDTH, batch_first=True, norm_first=True)
-            for _ in range(LAYERS)
-        )
+        self.layers = nn.ModuleList(_decoder_layer() for _ in range(LAYERS))
         self.scores = ClassScores(WIDTH, classes, scale)
 
     def make_neck(self, widths: list[int]) -> nn.Module:
@@ -35,7 +47,7 @@ class Query2Label(nn.Module):
         return torch.stack([self._decode(level) for level in self.levels(maps)]).mean(0)
 
     def _decode(self, level: Tensor) -> Tensor:
-        memory, queries = level.flatten(2).mT, self.queries.expand(level.shape[0], -1, -1)
+        memory, queries = level.flatten(2).mT.contiguous(), self.queries.expand(level.shape[0], -1, -1)
         for layer in self.layers:
             queries = layer(queries, memory)
         return self.scores(self.norm(queries))

@@ -5,6 +5,7 @@ from sklearn.linear_model import Ridge
 from torch.nn import functional as F
 
 from fewleaf.heads import HEADS, SUPERVISED_HEADS, Support
+from fewleaf.heads.query2label import FewQueryAttention
 
 
 @pytest.fixture
@@ -55,3 +56,12 @@ def test_supervised_heads_give_scaled_cosines_when_asked(name):
     logits = kind([4, 6], 5, 2.0)(maps if kind.uses_maps else maps[-1].mean((2, 3)))
     assert logits.shape == (2, 5)
     assert logits.abs().max() <= 2.0001
+
+
+def test_query2labels_attention_equals_torchs():
+    torch.manual_seed(0)
+    ours, torchs = FewQueryAttention(32, 4, 0.1).eval(), torch.nn.MultiheadAttention(32, 4, batch_first=True)
+    ours.in_proj_bias.data.normal_()
+    torchs.load_state_dict(ours.state_dict())
+    queries, memory = torch.randn(2, 5, 32), torch.randn(2, 49, 32)
+    torch.testing.assert_close(ours(queries, memory, memory)[0], torchs(queries, memory, memory)[0])
