@@ -11,8 +11,8 @@ from benchmarks.harness import print_header, print_row
 from fewleaf.files import write_json
 
 COFFEE = "coffee-multilabel"
-DINO = "vit_base_patch14_dinov2.lvd142m"
 LAST_BLOCKS = {"recipe": "finetune", "head": "probe", "views": 1, "augmentation": None, "chunk": 32}
+LAST_TWO = LAST_BLOCKS | {"blocks": 2, "backbone_lr": 5e-5, "tokens": 64}
 # name: (data, options). "@name" as a backbone is that case's run.
 CASES = {
     "lenet": (COFFEE, {"recipe": "lenet"}),
@@ -30,15 +30,8 @@ CASES = {
     "probe-builtin-coffee": (COFFEE, {"backbone": "builtin"}),
     "finetune-builtin-coffee": (COFFEE, LAST_BLOCKS | {"backbone": "builtin", "blocks": 1, "backbone_lr": 1e-3}),
     "probe-plantdoc": ("plantdoc", {}),
-    "finetune-plantdoc": (
-        "plantdoc",
-        LAST_BLOCKS | {"backbone": DINO, "blocks": 2, "backbone_lr": 5e-5, "tokens": 64, "epochs": 5},
-    ),
-    "finetune-large-plantdoc": (
-        "plantdoc",
-        LAST_BLOCKS
-        | {"backbone": DINO.replace("base", "large"), "blocks": 2, "backbone_lr": 5e-5, "tokens": 64, "epochs": 5},
-    ),
+    "finetune-plantdoc": ("plantdoc", LAST_TWO | {"backbone": "vit_base_patch14_dinov2.lvd142m", "epochs": 5}),
+    "finetune-large-plantdoc": ("plantdoc", LAST_TWO | {"backbone": "vit_large_patch14_dinov2.lvd142m"}),
     "cvit": ("plantvillage", {"recipe": "cvit"}),
     "cvit-no-pruning": ("plantvillage", {"recipe": "cvit", "keep_heads": 1}),
     "cvit-cross-entropy": ("plantvillage", {"recipe": "cvit", "loss": "cross-entropy"}),
