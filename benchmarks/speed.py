@@ -1,7 +1,7 @@
 """Times each feature as a whole process, from the command line and from Python, beside what a user would write.
 
-Each runs at one size and at ten times that, from an empty cache. DATA holds plantvillage/, targets/, tuning/ and
-coffee-severity/. benchmarks/meta_train.py times the whole default meta-train.
+Each runs at one size and at ten times that, from an empty cache. DATA is laid out as docs/accuracy.md says.
+benchmarks/meta_train.py times the whole default meta-train.
 """
 
 import argparse
@@ -89,11 +89,11 @@ class Bench:
     def meta_train(self, episodes: int) -> Work:
         command = f"fewleaf meta-train --data {{data}} --out {{out}} --episodes {episodes}"
         python = f"fewleaf.meta_train(data, out=out, episodes={episodes})"
-        return Work(self.inputs.labelled(100, 10), [command], python, self.plain_episodes(episodes))
+        return Work(self.inputs.labelled(110, 10), [command], python, self.plain_episodes(episodes))
 
     def evaluate(self, count: int, report: bool = False) -> Work:
-        command = "fewleaf eval --model {model} --data {data} --shots 1 3 --queries 5" + " --report {out}" * report
-        python = None if report else "fewleaf.evaluate(model, data, shots=[1, 3], queries=5)"
+        command = "fewleaf eval --model {model} --data {data} --shots 1 3 --queries 3" + " --report {out}" * report
+        python = None if report else "fewleaf.evaluate(model, data, shots=[1, 3], queries=3)"
         plain = self.embedding(count) + (time_plain("report", count, self.inputs.new()).seconds if report else 0)
         return Work(self.inputs.labelled(count), [command], python, plain, self.run)
 

@@ -24,8 +24,9 @@ class Workloads:
         return folder
 
     def labelled(self, count: int, classes: int = 5, skip: int = 0) -> Path:
-        """`count` PlantVillage photos in class folders."""
-        folder, labels = self.new(), sorted((self.data / "plantvillage").iterdir())[:classes]
+        """`count` photos of PlantDoc's largest classes, which no model here has learned from."""
+        every = sorted((self.data / "plantdoc" / "train").iterdir())
+        folder, labels = self.new(), sorted(every, key=lambda label: -len(list(label.iterdir())))[:classes]
         for label in labels:
             (folder / label.name).mkdir()
             for photo in sorted(label.iterdir())[skip : skip + count // len(labels)]:
