@@ -30,7 +30,7 @@ MAX_MASKS = 200
 NO_LEAF = "no leaf found"
 _INPUT, _WORKING_PIXELS = 448, 384 * 192
 _RIDGE, _STEPS, _BATCH, _NOISE = 1.0, 200, 1024, 0.1
-_LEAST_LEAF, _LEAST_LIKENESS = 0.01, 0.5
+_LEAST_LEAF, _LEAST_LIKENESS = 0.01, 0.7
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,8 @@ class Seen(NamedTuple):
 class SeverityEstimator:
     def __init__(self, *, seed: int = 0, device: str | None = None) -> None:
         require_at_least(0, seed=seed)
-        self.embedder, self.seed = (
-            Embedder(Model(BackboneSpec("lesion-vit", size=_INPUT), "ridge"), choose_device(device)),
-            seed,
-        )
+        model = Model(BackboneSpec("lesion-vit-small", size=_INPUT), "ridge")  # ViT-B is slower, and no better here
+        self.embedder, self.seed = Embedder(model, choose_device(device)), seed
         self.embedder.batch = 1
 
     def fit(self, support: StrPath | Sequence[tuple[Path, Path]]) -> Self:
