@@ -54,14 +54,12 @@ class LesionReadout(nn.Module):
 
 
 class LesionBackbone(Backbone):
-    cpu_batch = 1
-
-    def __init__(self, weights: str, spec: BackboneSpec, pretrained: Pretrained) -> None:
+    def __init__(self, weights: str, cpu_batch: int, spec: BackboneSpec, pretrained: Pretrained) -> None:
         super().__init__()
         self.preprocessing, self.trains = Preprocessing(spec.size or 224, (0.5,) * 3, (0.5,) * 3), spec.blocks != 0
         self.trunk = pretrained.around(weights, lambda tensors: VitTrunk(tensors, DEPTH, self.preprocessing.size))
         self.readout = LesionReadout(self.trunk.width).requires_grad_(self.trains)
-        self.dim = self.readout.dim
+        self.dim, self.cpu_batch = self.readout.dim, cpu_batch
         self.frozen_stage = ("trunk tokens", DEPTH) if self.trains else "embedding"
 
     def frozen(self, images: Tensor) -> Tensor:
@@ -78,5 +76,5 @@ class LesionBackbone(Backbone):
         return [self.trunk(images)[:, 1:].mT.unflatten(2, (self.trunk.side, -1))]
 
 
-base = partial(LesionBackbone, "vit_base_patch16_224.augreg2_in21k_ft_in1k")
-small = partial(LesionBackbone, "vit_small_patch16_224.augreg_in21k_ft_in1k")
+base = partial(LesionBackbone, "vit_base_patch16_224.augreg2_in21k_ft_in1k", 1)
+small = partial(LesionBackbone, "vit_small_patch16_224.augreg_in21k_ft_in1k", 8)
