@@ -54,11 +54,13 @@ class LesionReadout(nn.Module):
 
 
 class LesionBackbone(Backbone):
-    def __init__(self, weights: str, cpu_batch: int, spec: BackboneSpec, pretrained: Pretrained) -> None:
+    def __init__(self, weights: str, width: int, cpu_batch: int, spec: BackboneSpec, pretrained: Pretrained) -> None:
         super().__init__()
         self.preprocessing, self.trains = Preprocessing(spec.size or 224, (0.5,) * 3, (0.5,) * 3), spec.blocks != 0
-        self.trunk = pretrained.around(weights, lambda tensors: VitTrunk(tensors, DEPTH, self.preprocessing.size))
-        self.readout = LesionReadout(self.trunk.width).requires_grad_(self.trains)
+        self.trunk = pretrained.around(
+            weights, lambda tensors: VitTrunk(tensors, width, DEPTH, self.preprocessing.size)
+        )
+        self.readout = LesionReadout(width).requires_grad_(self.trains)
         self.dim, self.cpu_batch = self.readout.dim, cpu_batch
         self.frozen_stage = ("trunk tokens", DEPTH) if self.trains else "embedding"
 
@@ -76,5 +78,6 @@ class LesionBackbone(Backbone):
         return [self.trunk(images)[:, 1:].mT.unflatten(2, (self.trunk.side, -1))]
 
 
-base = partial(LesionBackbone, "vit_base_patch16_224.augreg2_in21k_ft_in1k", 1)
-small = partial(LesionBackbone, "vit_small_patch16_224.augreg_in21k_ft_in1k", 8)
+# One photo keeps a CPU busy in ViT-B, and ViT-S needs a batch.
+base = partial(LesionBackbone, "vit_base_patch16_224.augreg2_in21k_ft_in1k", 768, 1)
+small = partial(LesionBackbone, "vit_small_patch16_224.augreg_in21k_ft_in1k", 384, 8)

@@ -4,13 +4,18 @@
 """
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 PATCH, HEAD_DIM = 16, 64
+
+
+@cache
+def _can_pack() -> bool:
+    return torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 class Dense(nn.Linear):
@@ -26,8 +31,7 @@ class Dense(nn.Linear):
         return torch.ops.mkldnn._reorder_linear_weight(self.weight, 197)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        packs = self.weight.is_cpu and self.weight.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
-        if packs and not tokens.requires_grad:
+        if self.weight.is_cpu and self.weight.dtype == torch.bfloat16 and not tokens.requires_grad and _can_pack():
             after: tuple = ("gelu", [], "none") if self.gelu else ("none", [], "")
             return torch.ops.mkldnn._linear_pointwise(tokens.bfloat16(), self.packed, self.bias, *after)
         return F.gelu(super().forward(tokens)) if self.gelu else super().forward(tokens)
@@ -69,9 +73,11 @@ class Block(nn.Module):
 class VitTrunk(nn.Module):
     """Normalised images -> (photos, 1 + patches, width): the tokens after `depth` blocks and the final norm."""
 
-    def __init__(self, weights: Mapping[str, Tensor], depth: int, size: int) -> None:
+    def __init__(self, weights: Mapping[str, Tensor], width: int, depth: int, size: int) -> None:
         super().__init__()
-        self.side, self.width = size // PATCH, weights["cls_token"].shape[-1]
+        self.side, self.width = size // PATCH, width
+        if weights["pos_embed"].shape != (1, 197, width):
+            raise RuntimeError(f"it is not a ViT of width {width} with 14 × 14 patches")
         kernel, bias = _pair(weights, "patch_embed.proj")
         self.kernel = nn.Parameter(kernel.flatten(1).T)
         first, grid = weights["pos_embed"][:, :1], weights["pos_embed"][:, 1:].mT.unflatten(2, (14, 14))

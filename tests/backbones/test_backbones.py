@@ -78,6 +78,6 @@ def test_pruning_a_head_that_follows_from_the_others_changes_nothing():
 def test_the_trunk_equals_timms_first_blocks(size):
     source, images = PretrainedSource(), torch.randn(2, 3, size, size, generator=torch.Generator().manual_seed(0))
     name = "vit_small_patch16_224.augreg_in21k_ft_in1k"
-    network, trunk = source(name, size).eval(), source.around(name, lambda weights: VitTrunk(weights, 3, size))
+    network, trunk = source(name, size).eval(), source.around(name, lambda weights: VitTrunk(weights, 384, 3, size))
     network.blocks = network.blocks[:3]
     torch.testing.assert_close(trunk(images), network.forward_features(images), atol=2e-3, rtol=1e-3)
