@@ -74,10 +74,13 @@ def test_test_leaves_out_what_was_taught_and_counts_unknown(saved, target, cli):
 
 
 def test_the_heat_falls_on_lesions(fitted):
-    picture, mask = draw_leaf("oval", "blight", np.random.default_rng(7))
-    heat = heat_map(fitted.classifier_, read_square(picture, 224))
-    lesion = np.asarray(Image.fromarray(mask).resize((224, 224), Image.Resampling.NEAREST)) == 2
-    assert heat[lesion].mean() > 2 * heat[~lesion].mean()
+    ratios = []
+    for seed, symptom in enumerate(["rust", "blight"] * 5):
+        picture, mask = draw_leaf("oval", symptom, np.random.default_rng(seed))
+        heat = heat_map(fitted.classifier_, read_square(picture, 224))
+        lesion = np.asarray(Image.fromarray(mask).resize((224, 224), Image.Resampling.NEAREST)) == 2
+        ratios.append(heat[lesion].mean() / heat[~lesion].mean())
+    assert np.mean(ratios) > 2
 
 
 def run_onnx(path, photos, size):
