@@ -79,6 +79,9 @@ class Bench:
         timing = time_plain("meta_train", self.inputs.data / "plantvillage", 1)  # runs one more, to warm up
         return lambda count: timing.seconds + float(timing.output) * (count - 2)
 
+    def plain_scoring(self, count: int, report: bool) -> float:
+        return self.embedding(count) + (time_plain("report", count, self.inputs.new()).seconds if report else 0)
+
     def taught(self, count: int, model: str = "builtin") -> Path:
         path = self.inputs.scratch / f"{model}-{count}"
         if not path.exists():
@@ -94,8 +97,7 @@ class Bench:
     def evaluate(self, count: int, report: bool = False) -> Work:
         command = "fewleaf eval --model {model} --data {data} --shots 1 3 --queries 3" + " --report {out}" * report
         python = None if report else "fewleaf.evaluate(model, data, shots=[1, 3], queries=3)"
-        plain = self.embedding(count) + (time_plain("report", count, self.inputs.new()).seconds if report else 0)
-        return Work(self.inputs.labelled(count), [command], python, plain, self.run)
+        return Work(self.inputs.labelled(count), [command], python, self.plain_scoring(count, report), self.run)
 
     def fit(self, count: int) -> Work:
         python = "fewleaf.FewShotClassifier().fit(photos, [photo.parent.name for photo in photos]).save(out)"
@@ -114,9 +116,8 @@ class Bench:
 
     def test(self, count: int, report: bool = False) -> Work:
         command = "fewleaf test {model} --data {data}" + " --report {out}" * report
-        plain = self.embedding(count) + (time_plain("report", count, self.inputs.new()).seconds if report else 0)
         python = None if report else "fewleaf.validate(model, data)"
-        return Work(self.inputs.labelled(count), [command], python, plain, self.taught(25))
+        return Work(self.inputs.labelled(count), [command], python, self.plain_scoring(count, report), self.taught(25))
 
     def train(self, count: int) -> Work:
         data = self.inputs.labelled(count)
@@ -146,6 +147,17 @@ class Bench:
         data = self.inputs.card(self.inputs.small, count)
         return Work(data, ["benchmarks.page {model} {data}"], None, self.embedding(count), self.taught(25))
 
+    def listing(self) -> None:
+        for copies in (1, 10):
+            data, cache = self.inputs.copied(copies), self.empty_cache()
+            plain, load = (
+                time_plain("folders", data).seconds,
+                "import sys, fewleaf; fewleaf.load_collection(sys.argv[1])",
+            )
+            for state in ("empty cache", "cached"):
+                work = f"listing and checking {copies * len(self.inputs.small):,} photos, {state}"
+                compare(work, time_python("-c", load, data, **cache), plain)
+
     def extras(self) -> None:
         comparison_header()
         targets, cache = sorted((self.inputs.data / "targets").iterdir()), self.empty_cache()
@@ -155,6 +167,8 @@ class Bench:
         compare("`eval` again", time_fewleaf(*command, **cache), plain)
         other = time_fewleaf(*command, "--shots", 2, 3, 10, "--head", "ridge", **cache)
         compare("`eval`, other shots and head", other, plain)
+
+        self.listing()
 
         card, capped = self.inputs.card(self.inputs.small, 48), {"ONEDNN_MAX_CPU_ISA": "AVX2"}
         timing = time_fewleaf("predict", self.taught(25), card, **cache, **capped)

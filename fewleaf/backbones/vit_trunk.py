@@ -90,8 +90,7 @@ class VitTrunk(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         squares = images.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH).permute(0, 2, 3, 1, 4, 5)
-        with torch.autocast(
-            images.device.type, enabled=False
-        ):  # rounding the pixels costs more than all other rounding
+        # Rounding the pixels would cost more precision than all other rounding together.
+        with torch.autocast(images.device.type, enabled=False):
             patches = squares.flatten(3).flatten(1, 2) @ self.kernel + self.places
         return self.norm(self.blocks(torch.cat([self.class_token.expand(images.shape[0], -1, -1), patches], 1)))

@@ -1,8 +1,10 @@
 """A few-shot classifier: a model, the examples that it was taught, and its one file."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -92,10 +94,14 @@ class Classifier(Predictor):
         order = F.cosine_similarity(self.embeddings, output[None]).argsort(descending=True)
         return [self.examples[at] for at in order[:count].tolist()]
 
+    @cached_property
+    def _groups(self) -> np.ndarray:
+        return example_groups(self.examples)
+
     def held_out_logits(self) -> Tensor:
         if self._held_out is None:
             with torch.no_grad():
-                self._held_out = calibration.held_out_logits(self.head, self.support, example_groups(self.examples))
+                self._held_out = calibration.held_out_logits(self.head, self.support, self._groups)
         return self._held_out
 
     def save(self, path: StrPath) -> None:
@@ -125,6 +131,7 @@ class Classifier(Predictor):
         self.examples, self.embeddings = [examples[at] for at in order], embeddings[order]
         self.tuning: dict[str, float] = tuning or {}
         self._held_out = None
+        vars(self).pop("_groups", None)
         if len(self.classes) < 2:
             return
         labels = torch.eye(len(self.classes))[[self.classes.index(example.label) for example in self.examples]]
@@ -132,10 +139,8 @@ class Classifier(Predictor):
         self._adapted = self.head.adapt(self.support)
         self.commonest_answer = [self.classes[int(labels.sum(0).argmax())]]
         if not tuning:
-            groups = example_groups(self.examples)
-            reach, spread = calibration.fit_reach(self._scenes, groups)
-            self._held_out = calibration.held_out_logits(self.head, self.support, groups)
-            sharpness = calibration.fit_sharpness(self._adapted(self.embeddings), self._held_out, labels)
+            reach, spread = calibration.fit_reach(self._scenes, self._groups)
+            sharpness = calibration.fit_sharpness(self._adapted(self.embeddings), self.held_out_logits(), labels)
             self.tuning = {"sharpness": sharpness, "reach": reach, "spread": spread}
 
     def _scene(self, embeddings: Tensor) -> Tensor:

@@ -58,6 +58,17 @@ def test_lenets_pooling_is_adaptive_average_pooling(side):
 
 
 @torch.no_grad()
+def test_pruning_a_head_of_constant_output_changes_nothing():
+    attention, tokens, grid = ConvAttention(192, 3, True).eval(), torch.randn(2, 17, 192), torch.Size([4, 4])
+    value = attention.project[2]
+    value.weight[HEAD_DIM : 2 * HEAD_DIM] = 0
+    before = attention(tokens, grid)
+    attention.keep_heads(torch.tensor([2, 0]), value.bias.clone(), torch.zeros(192, 192))
+    assert attention.out.weight.shape == (192, 128)
+    torch.testing.assert_close(attention(tokens, grid), before)
+
+
+@torch.no_grad()
 def test_pruning_a_head_that_follows_from_the_others_changes_nothing():
     torch.manual_seed(0)
     attention, tokens, grid = ConvAttention(192, 3, True).eval(), 9 * torch.randn(60, 17, 192), torch.Size([4, 4])
