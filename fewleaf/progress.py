@@ -1,5 +1,6 @@
-"""Progress bars and notes on stderr. The library is silent outside `show_progress()`."""
+"""Notes go to the `fewleaf` logger. Inside `show_progress()` they appear on stderr too, with progress bars."""
 
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -35,5 +36,6 @@ def track(items: Iterable[T], description: str, total: int | None, unit: str = "
 
 
 def note(message: str) -> None:
+    logging.getLogger("fewleaf").info(message)
     if _shown.get():
         tqdm.write(message, file=sys.stderr)

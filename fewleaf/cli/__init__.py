@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from fewleaf import __version__
-from fewleaf.errors import FewleafError
+from fewleaf.errors import FewleafError, on_command_line
 
 COMMANDS = ("demo", "meta-train", "eval", "fit", "predict", "train", "test", "data", "export", "serve", "severity")
 
@@ -40,6 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     leads = os.environ.get("RANK", "0") == "0"  # under torchrun, one process speaks and writes
     if not leads:
         options.pop("json", None)
+    token = on_command_line.set(True)
     try:
         with show_progress(leads), redirect_stdout(sys.stdout if leads else io.StringIO()), warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")
@@ -52,3 +53,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (FewleafError, OSError) as error:
         print(f"fewleaf: {error}", file=sys.stderr)
         return 1
+    finally:
+        on_command_line.reset(token)

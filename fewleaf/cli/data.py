@@ -7,6 +7,7 @@ from typing import Any
 
 from fewleaf.cli.options import add_shared, check_outputs
 from fewleaf.cli.output import plain, print_table
+from fewleaf.cli.reading import add_reading
 from fewleaf.files import write_json
 from fewleaf.report.tables import records_table
 
@@ -20,7 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     audit = actions.add_parser("audit", help="find what would mislead", argument_default=SUPPRESS)
     audit.add_argument("data", metavar="D")
     audit.add_argument("--model", help="looks for wrong labels (default builtin-small); none skips that")
-    add_shared(audit, "--report", "--json", "--seed", "--device", "--label-separator")
+    add_shared(audit, "--report", "--json", "--seed", "--device")
+    add_reading(audit)
 
 
 def run(action: str, **options: Any) -> None:

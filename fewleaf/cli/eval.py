@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from fewleaf.cli.options import add_numbers, add_shared, check_outputs
 from fewleaf.cli.output import plain, print_table
+from fewleaf.cli.reading import add_reading
 from fewleaf.files import write_json
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         queries="query photos a class (default 15)",
         episodes="episodes for each set and K (default 300)",
     )
-    add_shared(parser, "--seed", "--device", "--label-separator", "--json", "--report")
+    add_shared(parser, "--seed", "--device", "--json", "--report")
+    add_reading(parser)
 
 
 def run(json: Path | None = None, report: Path | None = None, **options: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from fewleaf.cli.options import add_shared, check_outputs
 from fewleaf.cli.output import plain, print_table
+from fewleaf.cli.reading import add_reading
 from fewleaf.errors import FewleafError
 from fewleaf.files import write_json
 from fewleaf.report.tables import records_table
@@ -19,7 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--head", help="another head than the model's own: prototype, cosine or ridge")
     parser.add_argument("--add", nargs="?", const=True, metavar="CLASSIFIER", help="add to this one, or to --out")
     parser.add_argument("--overwrite", action="store_true", help="replace a file at --out")
-    add_shared(parser, "--device", "--label-separator", "--json")
+    add_shared(parser, "--device", "--json")
+    add_reading(parser)
 
 
 def run(

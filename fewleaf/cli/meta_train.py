@@ -7,6 +7,7 @@ from typing import Any
 
 from fewleaf.cli.options import TRAINING, add_numbers, add_shared, check_outputs
 from fewleaf.cli.output import print_table
+from fewleaf.cli.reading import add_reading
 from fewleaf.files import write_json
 
 
@@ -28,7 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         pool="the most photos drawn on from each class [128]",
     )
     add_numbers(parser, float, backbone_lr="the backbone's learning rate [1e-5]", head_lr="the head's [1e-4]")
-    add_shared(parser, *TRAINING, "--label-separator")
+    add_shared(parser, *TRAINING)
+    add_reading(parser)
 
 
 def run(json: Path | None = None, **options: Any) -> None:

@@ -14,7 +14,6 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--json": {"type": Path, "metavar": "FILE", "help": "also write the result as JSON"},
     "--csv": {"type": Path, "metavar": "FILE", "help": "write a row for each photo"},
     "--report": {"type": Path, "metavar": "DIR", "help": "write an HTML page, and its figures as PDF and PNG"},
-    "--label-separator": {"metavar": "S", "help": "what parts the labels in a table's cell: a mark, space or none"},
     "--out": {"type": Path, "metavar": "RUN", "help": "a new folder for the run (default runs/RECIPE-N)"},
     "--resume": {
         "nargs": "?",

@@ -6,6 +6,7 @@ from typing import Any
 
 from fewleaf.cli.options import add_shared, check_outputs
 from fewleaf.cli.output import plain, print_table
+from fewleaf.cli.reading import add_reading
 from fewleaf.files import write_json
 from fewleaf.report.tables import class_table, metrics_table, validation_counts
 
@@ -13,7 +14,8 @@ from fewleaf.report.tables import class_table, metrics_table, validation_counts
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="RUN_OR_CLASSIFIER")
     parser.add_argument("--data", metavar="D", required=True, help="its test split is scored, or else all of it")
-    add_shared(parser, "--device", "--label-separator", "--json", "--report")
+    add_shared(parser, "--device", "--json", "--report")
+    add_reading(parser)
 
 
 def run(json: Path | None = None, report: Path | None = None, **options: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from fewleaf.cli.options import TRAINING, add_numbers, add_shared, check_outputs
 from fewleaf.cli.output import print_table
+from fewleaf.cli.reading import add_reading
 from fewleaf.errors import FewleafError
 from fewleaf.files import write_json
 
@@ -37,7 +38,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         gamma_negative="the asymmetric loss's γ-",
         keep_heads="the share of attention heads that pruning keeps; 1 turns it off",
     )
-    add_shared(parser, *TRAINING, "--label-separator")
+    add_shared(parser, *TRAINING)
+    add_reading(parser)
 
 
 def run(json: Path | None = None, **options: Any) -> None:

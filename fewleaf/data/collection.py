@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewleaf.cache import key_of
-from fewleaf.errors import FewleafError
+from fewleaf.errors import FewleafError, option
 
 
 class Photo(NamedTuple):
@@ -66,7 +66,7 @@ class Collection:
         if self.multi_label:
             raise FewleafError(
                 f"{self.name} has photos with several labels or none, and few-shot learning needs exactly one. "
-                "Use `fewleaf train`, or `--label-separator none` if each cell is one name."
+                f"Use `fewleaf train`, or {option('label_separator', 'none')} if each cell is one name."
             )
         return self.multi_hot.argmax(1)
 

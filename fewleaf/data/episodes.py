@@ -7,7 +7,7 @@ from typing import NamedTuple, overload
 import numpy as np
 
 from fewleaf.data.collection import Collection
-from fewleaf.errors import FewleafError, require_at_least, some
+from fewleaf.errors import FewleafError, option, require_at_least, some
 
 _TRIES = 200
 
@@ -59,7 +59,9 @@ class EpisodeSampler(Sequence[list[int]]):
         if not self.pools:
             raise FewleafError(f"{collection.name} has no crop with 2 classes or more.")
         if self.ways > len(crops) and not within_crop:
-            raise FewleafError(f"{collection.name} has {len(crops)} classes, too few for {ways} ways. Lower --ways.")
+            raise FewleafError(
+                f"{collection.name} has {len(crops)} classes, too few for {ways} ways. Lower {option('ways')}."
+            )
         self._check_sizes()
 
     def __len__(self) -> int:
@@ -100,7 +102,7 @@ class EpisodeSampler(Sequence[list[int]]):
             f"{self.collection.name}: {self.collection.classes[label]!r} has {len(members)} photos in "
             f"{len(set(groups[members]))} groups (copies of a photo, or the table's `group`). A group can't be in both "
             f"the support and the queries, so {self.shots} shots left {len(left)} of the {self.queries} queries. "
-            "Lower --shots or --queries, or add photos from other groups."
+            f"Lower {option('shots')} or {option('queries')}, or add photos from other groups."
         )
 
     def _check_sizes(self) -> None:
@@ -108,9 +110,9 @@ class EpisodeSampler(Sequence[list[int]]):
         needed, least = self.shots + self.queries, min(counts.values())
         if least >= needed:
             return
-        fits = [f"--shots {self.shots} --queries {least - self.shots}"] if least > self.shots else []
-        fits += [f"--shots {least - self.queries} --queries {self.queries}"] if least > self.queries else []
-        fits = fits or ([f"--shots {least // 2} --queries {least - least // 2}"] if least > 1 else [])
+        shapes = [(self.shots, least - self.shots), (least - self.queries, self.queries)]
+        shapes = [shape for shape in shapes if min(shape) > 0] or [(least // 2, least - least // 2)] * (least > 1)
+        fits = [f"{option('shots', shots)} {option('queries', queries)}" for shots, queries in shapes]
         small = some(f"{label!r} has {count}" for label, count in counts.items() if count < needed)
         remedy = f"{' or '.join(fits)} would fit." if fits else "Add photos: a class needs at least 2."
         raise FewleafError(

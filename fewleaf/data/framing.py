@@ -2,7 +2,6 @@
 
 import base64
 import io
-from typing import IO
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -13,7 +12,7 @@ CROPS = ("none", "centre", "leaf")
 _MARGIN = 0.08  # a tight crop cuts off lesions on the leaf's edge
 
 
-def read_square(photo: PhotoLike | IO[bytes], size: int, crop: str = "none") -> np.ndarray:
+def read_square(photo: PhotoLike, size: int, crop: str = "none") -> np.ndarray:
     """(size, size, 3) uint8. By default the photo is squashed, since a crop can cut the lesion off."""
     image = read_photo(photo, 2 * size if crop == "leaf" else size)
     box = leaf_box(image) if crop == "leaf" else centre_box(image) if crop == "centre" else None

@@ -1,4 +1,4 @@
-"""What one look at a file tells: its digest, whether it decodes, a tiny likeness and its corners' colour."""
+"""What one look at a file tells: its digest, whether it decodes, its perceptual hash and its corners' colour."""
 
 import os
 from collections.abc import Sequence
@@ -14,14 +14,14 @@ from fewleaf.data.photos import DECODER, PhotoLike, UnreadablePhoto, digest_of, 
 from fewleaf.parallel import batched, thread_map
 from fewleaf.progress import track
 
-LIKENESS = 32  # pixels a side
+HASH_SIZE = 32  # pixels a side
 _CORNER = 3
 
 
 class Facts(NamedTuple):
     digest: str = ""
     corners: bytes = b""  # mean RGB of each corner
-    likeness: bytes = b""  # grey, LIKENESS × LIKENESS
+    perceptual_hash: bytes = b""  # grey, HASH_SIZE × HASH_SIZE
     error: str = ""
 
 
@@ -32,10 +32,10 @@ def inspect_photo(photo: PhotoLike) -> Facts:
 def look_at(photo: PhotoLike) -> tuple[Facts, Image.Image | None]:
     """Also gives the picture, with at least 128 pixels a side, to save decoding it again."""
     try:
-        image = read_photo(photo, 4 * LIKENESS)
+        image = read_photo(photo, 4 * HASH_SIZE)
     except UnreadablePhoto as error:
         return Facts(error=error.cause), None
-    small = image.resize((LIKENESS, LIKENESS), Image.Resampling.BILINEAR)
+    small = image.resize((HASH_SIZE, HASH_SIZE), Image.Resampling.BILINEAR)
     edges = np.r_[:_CORNER, -_CORNER:0]
     corners = np.asarray(small)[edges][:, edges].reshape(2, _CORNER, 2, _CORNER, 3).mean((1, 3))
     return Facts(digest_of(photo), corners.round().astype(np.uint8).tobytes(), small.convert("L").tobytes()), image
@@ -49,7 +49,7 @@ def inspect_files(paths: Sequence[Path]) -> list[Facts]:
     inspected = track(thread_map(inspect_photo, new.values()), "Checking photos", len(new))
     for batch in batched(zip(new, inspected, strict=True), 1000):
         known.update(batch)
-        cache.put({key: bytes.fromhex(f.digest) + f.corners + f.likeness for key, f in batch if not f.error})
+        cache.put({key: bytes.fromhex(f.digest) + f.corners + f.perceptual_hash for key, f in batch if not f.error})
     return [known[key] for key in keys]
 
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from fewleaf.errors import FewleafError
+from fewleaf.errors import FewleafError, option
 
 _YES = {"1", "true", "yes", "y", "x", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "истина"}
 _NO = {"0", "false", "no", "n", "", "falsch", "faux", "falso", "onwaar", "ложь"}
@@ -68,9 +68,9 @@ def _separates(mark: str, names: set[str]) -> bool:
         return True
     doubtful = [name for name in joined if any(alone[name]) or mark == "," or "_" in name]
     if doubtful:
-        option = "space" if mark == " " else f"'{mark}'"
+        several = option("label_separator", "space" if mark == " " else mark)
         raise FewleafError(
             f"{doubtful[0]!r} could be one label or several. "
-            f"Say which: `--label-separator {option}` or `--label-separator none`."
+            f"Say which: {several} or {option('label_separator', 'none')}."
         )
     return False

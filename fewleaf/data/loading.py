@@ -3,13 +3,15 @@
 import os
 from collections import Counter, defaultdict
 from pathlib import Path
+from typing import Unpack
 
 from fewleaf.data.catalogue import CATALOGUE, download
 from fewleaf.data.collection import Collection, LeftOut, Listing, Photo
 from fewleaf.data.inspection import inspect_files
 from fewleaf.data.labels import commonest_spellings
 from fewleaf.data.layouts import list_photos
-from fewleaf.data.twins import merged_groups, twin_pairs
+from fewleaf.data.near_duplicates import merged_groups, near_duplicates
+from fewleaf.data.reading import Reading
 from fewleaf.errors import FewleafError, some
 from fewleaf.files import StrPath
 from fewleaf.progress import note
@@ -18,11 +20,11 @@ DataLike = StrPath | Collection
 SPLIT_ORDER = {"train": 0, None: 1, "val": 2, "test": 3}
 
 
-def load_collection(data: DataLike, *, label_separator: str | None = None, min_classes: int = 2) -> Collection:
+def load_collection(data: DataLike, *, min_classes: int = 2, **reading: Unpack[Reading]) -> Collection:
     """Lists and checks labelled photos. Whatever would mislead is moved to `left_out`, with its cause."""
     if isinstance(data, Collection):
         return data
-    name, root, listing = locate(data, label_separator)
+    name, root, listing = locate(data, **reading)
     collection = check(name, root, listing)
     _report(collection)
     present = {label.casefold() for label in collection.classes}
@@ -42,28 +44,28 @@ def load_collection(data: DataLike, *, label_separator: str | None = None, min_c
     return collection
 
 
-def locate(data: StrPath, label_separator: str | None) -> tuple[str, Path, Listing]:
+def locate(data: StrPath, **reading: Unpack[Reading]) -> tuple[str, Path, Listing]:
     path = Path(data).expanduser()
     if not path.exists():
         if str(data).lower() not in CATALOGUE:
             raise FewleafError(f"{data} is neither a path that exists nor a named set ({', '.join(CATALOGUE)}).")
         path = download(str(data).lower())
     path = Path(os.path.abspath(path))
-    return (path.name if path.is_dir() else path.stem), *list_photos(path, label_separator)
+    return (path.name if path.is_dir() else path.stem), *list_photos(path, reading.get("label_separator"))
 
 
 def check(name: str, root: Path, listing: Listing) -> Collection:
     left_out = list(listing.left_out)
     spelling = commonest_spellings([label for photo in listing.photos for label in photo.labels])
     copies: dict[str, list[Photo]] = defaultdict(list)
-    likenesses = {}
+    hashes = {}
     for photo, facts in zip(listing.photos, inspect_files([photo.path for photo in listing.photos]), strict=True):
         if facts.error:
             left_out.append(LeftOut(photo.path, "unreadable", facts.error))
             continue
         labels = tuple(sorted({spelling[label] for label in photo.labels}))
         copies[facts.digest].append(Photo(photo.path, labels, photo.split, photo.group, facts.digest))
-        likenesses[facts.digest] = facts.likeness
+        hashes[facts.digest] = facts.perceptual_hash
 
     usable: list[Photo] = []
     for same in copies.values():
@@ -77,8 +79,8 @@ def check(name: str, root: Path, listing: Listing) -> Collection:
     group_names: dict[int, str] = {}
     if usable:
         digests = [photo.digest for photo in usable]
-        twins = twin_pairs([likenesses[digest] for digest in digests])
-        for photo, group in zip(usable, merged_groups(twins, digests, [p.group for p in usable]), strict=True):
+        pairs = near_duplicates([hashes[digest] for digest in digests])
+        for photo, group in zip(usable, merged_groups(pairs, digests, [p.group for p in usable]), strict=True):
             if first := kept.get(photo.digest):
                 kind = "copy" if first.split == photo.split else "leak"
                 left_out.append(LeftOut(photo.path, kind, f"the same bytes as {os.path.relpath(first.path, root)}"))

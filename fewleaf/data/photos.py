@@ -3,10 +3,11 @@
 import hashlib
 import io
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import BmpImagePlugin, Image, ImageCms, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
@@ -15,7 +16,7 @@ from pillow_heif import HeifImageFile
 from fewleaf.errors import FewleafError
 from fewleaf.files import StrPath
 
-PhotoLike = StrPath | Image.Image | np.ndarray
+PhotoLike = StrPath | bytes | IO[bytes] | Image.Image | np.ndarray
 DECODER = (1, Image.__version__)  # part of every cache key: raise the number when decoding changes
 MAX_PIXELS = 500_000_000
 SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"}
@@ -61,34 +62,38 @@ def is_photo(path: Path) -> bool:
     return False
 
 
-def read_photo(photo: PhotoLike | IO[bytes], at_least: int | None = None) -> Image.Image:
+def read_photo(photo: PhotoLike, at_least: int | None = None) -> Image.Image:
     """An upright RGB image. A JPEG is decoded at a reduced size that keeps `at_least` pixels a side."""
     return _to_srgb(decode(photo, at_least))
 
 
 def digest_of(photo: PhotoLike) -> str:
     """SHA-256 of a file's bytes, or of an image's pixels."""
-    if isinstance(photo, str | os.PathLike):
-        try:
-            with open(photo, "rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError as error:
-            raise UnreadablePhoto(photo, error.strerror or str(error)) from None
-    image = read_photo(photo)
-    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
+    if isinstance(photo, Image.Image | np.ndarray):
+        image = read_photo(photo)
+        return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
+    with _opened(photo) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def decode(photo: PhotoLike | IO[bytes], at_least: int | None = None) -> Image.Image:
+def decode(photo: PhotoLike, at_least: int | None = None) -> Image.Image:
     """An upright image in the file's own colour mode."""
     if isinstance(photo, np.ndarray):
         return _from_array(photo)
+    with _opened(photo) as source:
+        return _upright(source) if isinstance(source, Image.Image) else _decode_file(source, at_least)
+
+
+@contextmanager
+def _opened(photo: Any) -> Iterator[Any]:
     try:
-        if isinstance(photo, Image.Image):
-            return _upright(photo)
         if isinstance(photo, str | os.PathLike):
             with open(photo, "rb") as file:
-                return _decode_file(file, at_least)
-        return _decode_file(photo, at_least)
+                yield file
+        else:
+            photo = io.BytesIO(photo) if isinstance(photo, bytes) else photo
+            photo.seek(photo.tell() if isinstance(photo, Image.Image) else 0)
+            yield photo
     except Exception as error:  # decoders raise many kinds of error on damaged files
         cause = getattr(error, "strerror", None) or str(error)
         raise UnreadablePhoto(photo, "the file is cut short" if "truncated" in cause.lower() else cause) from None

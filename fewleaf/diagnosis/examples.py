@@ -11,8 +11,8 @@ import numpy as np
 from fewleaf.data.collection import Collection
 from fewleaf.data.framing import thumbnail
 from fewleaf.data.inspection import Facts, inspect_files, look_at
+from fewleaf.data.near_duplicates import merged_groups, near_duplicates
 from fewleaf.data.photos import PhotoLike
-from fewleaf.data.twins import merged_groups, twin_pairs
 from fewleaf.parallel import thread_map
 
 THUMBNAIL = 112
@@ -47,12 +47,12 @@ def make_examples(
         if facts.error:
             found.left_out.append(f"{names[at]}: {facts.error}")
         else:
-            copies[facts.digest, facts.likeness].append(at)
-    for (digest, likeness), same in copies.items():
+            copies[facts.digest, facts.perceptual_hash].append(at)
+    for (digest, perceptual_hash), same in copies.items():
         if len({labels[at] for at in same}) > 1:
             found.left_out.extend(f"{names[at]}: the same photo has another label too" for at in same)
             continue
-        at, encoded = same[0], base64.b64encode(likeness).decode()
+        at, encoded = same[0], base64.b64encode(perceptual_hash).decode()
         found.photos.append(photos[at])
         found.examples.append(Example(labels[at], names[at], digest, str(groups[at]), encoded, looks[at][1]))
     return found
@@ -64,14 +64,14 @@ def _facts_and_thumbnail(photo: PhotoLike) -> tuple[Facts, str]:
 
 
 def example_groups(examples: Sequence[Example]) -> np.ndarray:
-    twins = twin_pairs([base64.b64decode(example.likeness) for example in examples])
-    return merged_groups(twins, [example.group for example in examples])
+    pairs = near_duplicates([base64.b64decode(example.likeness) for example in examples])
+    return merged_groups(pairs, [example.group for example in examples])
 
 
 def copies_among(collection: Collection, examples: Sequence[Example]) -> set[str]:
     """The digests of the photos that are examples, also where those were taught resized or as arrays."""
-    likenesses = [base64.b64decode(example.likeness) for example in examples]
-    likenesses += [facts.likeness for facts in inspect_files(collection.paths)]
+    hashes = [base64.b64decode(example.likeness) for example in examples]
+    hashes += [facts.perceptual_hash for facts in inspect_files(collection.paths)]
     digests = [example.digest for example in examples] + [photo.digest for photo in collection.photos]
-    groups = merged_groups(twin_pairs(likenesses), digests)
+    groups = merged_groups(near_duplicates(hashes), digests)
     return {digests[at] for at in np.flatnonzero(np.isin(groups, groups[: len(examples)]))}

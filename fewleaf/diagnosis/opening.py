@@ -1,8 +1,10 @@
 """Making or opening whatever can diagnose."""
 
 from pathlib import Path
+from typing import Unpack
 
 from fewleaf.data.loading import DataLike, load_collection
+from fewleaf.data.reading import Reading
 from fewleaf.diagnosis.classifier import Classifier
 from fewleaf.diagnosis.predictor import Predictor, SupervisedPredictor
 from fewleaf.errors import FewleafError
@@ -31,12 +33,12 @@ def fit_classifier(
     model: ModelLike | None = None,
     head: str | None = None,
     device: str | None = None,
-    label_separator: str | None = None,
+    **reading: Unpack[Reading],
 ) -> Classifier:
     """Teaches a new classifier, or one that is loaded from `add_to`. Photos in a test split are not taught."""
     if add_to and (model or head):
         raise FewleafError("--add keeps the classifier's own model and head. Leave out --model and --head.")
-    collection = load_collection(data, label_separator=label_separator, min_classes=1 if add_to else 2)
+    collection = load_collection(data, min_classes=1 if add_to else 2, **reading)
     if taught := [at for at, photo in enumerate(collection.photos) if photo.split != "test"]:
         collection = collection.subset(taught)
     indices = collection.labels

@@ -1,13 +1,14 @@
 """Testing a classifier or a supervised run on labelled photos that it has not learned from."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
 
 from fewleaf.data.collection import Collection
 from fewleaf.data.loading import DataLike, load_collection
+from fewleaf.data.reading import Reading
 from fewleaf.diagnosis.classifier import Classifier
 from fewleaf.diagnosis.opening import open_predictor
 from fewleaf.diagnosis.predictor import Predictor
@@ -30,11 +31,11 @@ class Validation:
 
 
 def validate(
-    model: StrPath | Run | Predictor, data: DataLike, *, device: str | None = None, label_separator: str | None = None
+    model: StrPath | Run | Predictor, data: DataLike, *, device: str | None = None, **reading: Unpack[Reading]
 ) -> Validation:
     """Scores the test split if `data` has one, and otherwise all of it. `unknown` counts as a wrong answer."""
     predictor = model if isinstance(model, Predictor) else open_predictor(model, device)
-    whole = load_collection(data, label_separator=label_separator, min_classes=1)
+    whole = load_collection(data, min_classes=1, **reading)
     fresh = unseen(whole, predictor.seen_in(whole))
     collection = fresh.subset(at for at, photo in enumerate(fresh.photos) if photo.split == "test")
     has_split = any(photo.split == "test" for photo in whole.photos)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
@@ -13,8 +13,9 @@ from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import EpisodeSampler
 from fewleaf.data.inspection import inspect_files
 from fewleaf.data.loading import check, locate
+from fewleaf.data.near_duplicates import merged_groups, near_duplicates
+from fewleaf.data.reading import Reading
 from fewleaf.data.splits import fold_numbers
-from fewleaf.data.twins import merged_groups, twin_pairs
 from fewleaf.errors import FewleafError
 from fewleaf.evaluation.scoring import background_accuracy, corner_colours
 from fewleaf.files import StrPath
@@ -50,19 +51,19 @@ def audit(
     model: ModelLike | None = "builtin-small",
     seed: int = 0,
     device: str | None = None,
-    label_separator: str | None = None,
+    **reading: Unpack[Reading],
 ) -> Audit:
     """`model` looks for wrong labels; None skips that, the only slow part."""
-    name, root, listing = locate(data, label_separator)
+    name, root, listing = locate(data, **reading)
     collection = check(name, root, listing)
     inspected = zip(listing.photos, inspect_files([photo.path for photo in listing.photos]), strict=True)
     readable = [(photo, facts) for photo, facts in inspected if not facts.error]
     paths, digests = [photo.path for photo, _ in readable], [facts.digest for _, facts in readable]
-    twins = twin_pairs([facts.likeness for _, facts in readable])
+    pairs = near_duplicates([facts.perceptual_hash for _, facts in readable])
     alike, related = [], []
     if readable:
-        alike = _groups(merged_groups(twins, digests))
-        related = _groups(merged_groups(twins, digests, [photo.group for photo, _ in readable]))
+        alike = _groups(merged_groups(pairs, digests))
+        related = _groups(merged_groups(pairs, digests, [photo.group for photo, _ in readable]))
 
     not_checked: list[str] = []
     background = suspects = None

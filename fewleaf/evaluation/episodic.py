@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from torch import Tensor
@@ -14,6 +14,7 @@ from fewleaf.data.collection import Collection
 from fewleaf.data.drawn import MARKER
 from fewleaf.data.episodes import Episode, EpisodeSampler, EpisodeSource
 from fewleaf.data.loading import DataLike, load_collection
+from fewleaf.data.reading import Reading
 from fewleaf.errors import FewleafError
 from fewleaf.evaluation.metrics import class_scores, confusion_matrix, one_against_rest
 from fewleaf.evaluation.scoring import (
@@ -70,13 +71,13 @@ def evaluate(
     episodes: int = 300,
     seed: int = 0,
     device: str | None = None,
-    label_separator: str | None = None,
     episode_source: EpisodeSource | None = None,
+    **reading: Unpack[Reading],
 ) -> Evaluation:
     """Scores every head on the same episodes, for each set and number of shots. `ways=None` takes every class."""
     chosen, place = choose_model(model), choose_device(device)
     scorers = {name: chosen.model.head_named(name) for name in _listed(heads or chosen.model.head_name)}
-    loaded = [load_collection(each, label_separator=label_separator) for each in _listed(data)]
+    loaded = [load_collection(each, **reading) for each in _listed(data)]
     collections = {name: unseen(each, chosen.model.seen) for name, each in zip(_names(loaded), loaded, strict=True)}
     # Every set's episodes are drawn first, so that a class that is too small is named before the long work.
     draw = episode_source or partial(_sampled, ways)

@@ -34,7 +34,7 @@ def test_episodes_depend_on_the_seed_alone():
 
 
 def test_a_small_class_is_named_with_what_would_fit():
-    with pytest.raises(FewleafError, match=r"'b' has 18\. --shots 5 --queries 13 or --shots 3 --queries 15 would fit"):
+    with pytest.raises(FewleafError, match=r"'b' has 18\. shots=5 queries=13 or shots=3 queries=15 would fit"):
         EpisodeSampler(made_up({"a": 30, "b": 18}))
     with pytest.raises(FewleafError, match="30 photos in 1 groups"):
         EpisodeSampler(made_up({"a": 30, "b": 30}, lambda label, n: label))[0]

@@ -78,7 +78,7 @@ def test_the_table_settles_how_many_labels_a_cell_holds(cells, first):
 
 def test_an_unsettled_table_names_the_option():
     text = CLEAN.replace("healthy", "rust")
-    with pytest.raises(FewleafError, match="--label-separator"):
+    with pytest.raises(FewleafError, match="label_separator='none'"):
         read(text)
     assert read(text, label_separator="none").classes == ("leaf rust", "rust")
     assert read(text, label_separator="space").classes == ("leaf", "rust")

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import scipy  # its parts load on first use, which `predict` never comes to
 
-from fewleaf.data.inspection import LIKENESS
+from fewleaf.data.inspection import HASH_SIZE
 
 _NEIGHBOURS = 8
 _RADIUS = 0.06
@@ -13,9 +13,9 @@ _DETAIL_FROM = 8  # leaves shot on one rig share their coarse shape, so only fin
 _MIN_CORRELATION = 0.95
 
 
-def twin_pairs(likenesses: Sequence[bytes]) -> np.ndarray:
+def near_duplicates(hashes: Sequence[bytes]) -> np.ndarray:
     """(pairs, 2) indices of copies."""
-    pixels = np.frombuffer(b"".join(likenesses), np.uint8).reshape(-1, LIKENESS, LIKENESS)
+    pixels = np.frombuffer(b"".join(hashes), np.uint8).reshape(-1, HASH_SIZE, HASH_SIZE)
     if len(pixels) < 2:
         return np.empty((0, 2), int)
     # A flip only changes the signs of a cosine transform, and a quarter turn also transposes it.
@@ -32,9 +32,9 @@ def twin_pairs(likenesses: Sequence[bytes]) -> np.ndarray:
     return pairs[np.concatenate(alike)]
 
 
-def merged_groups(twins: np.ndarray, *columns: Sequence[Hashable]) -> np.ndarray:
-    """A group number for each photo, shared by twins and by photos that agree in any column's non-empty value."""
-    links = [twins]
+def merged_groups(copies: np.ndarray, *columns: Sequence[Hashable]) -> np.ndarray:
+    """A group number for each photo, shared by copies and by photos that agree in any column's non-empty value."""
+    links = [copies]
     for column in columns:
         first: dict[Hashable, int] = {}
         links.append(np.array([(at, at if v == "" else first.setdefault(v, at)) for at, v in enumerate(column)], int))
@@ -45,10 +45,10 @@ def merged_groups(twins: np.ndarray, *columns: Sequence[Hashable]) -> np.ndarray
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The best match of fine detail over the eight flips and turns."""
-    frequency = np.add.outer(np.arange(LIKENESS), np.arange(LIKENESS))
-    band = (frequency >= _DETAIL_FROM) & (frequency < LIKENESS)
+    frequency = np.add.outer(np.arange(HASH_SIZE), np.arange(HASH_SIZE))
+    band = (frequency >= _DETAIL_FROM) & (frequency < HASH_SIZE)
     ours, theirs = (_unit(_spectra(side) * band) for side in (first, second))
-    signs = np.stack([np.ones(LIKENESS), (-1.0) ** np.arange(LIKENESS)]).astype(np.float32)
+    signs = np.stack([np.ones(HASH_SIZE), (-1.0) ** np.arange(HASH_SIZE)]).astype(np.float32)
     return np.max([signs @ (ours * turned) @ signs.T for turned in (theirs, theirs.swapaxes(1, 2))], axis=(0, 2, 3))
 
 
