@@ -5,6 +5,7 @@ from pathlib import Path
 from fewleaf.data.drawn import SYMPTOMS, draw_collection
 from fewleaf.evaluation.episodic import Evaluation, evaluate
 from fewleaf.training.episodic import meta_train
+from fewleaf.training.meta_recipes import MetaOptions
 from fewleaf.training.runs import new_folder, require_free
 
 
@@ -21,6 +22,6 @@ def run_demo(
     require_free(folder)
     source = draw_collection(folder / "drawn-source", ["oval", "lance"], list(SYMPTOMS), 16, seed)
     target = draw_collection(folder / "drawn-target", ["lobed"], ["healthy", "rust", "blight"], 32, seed + 1)
-    settings = {"backbone": backbone, "episodes": episodes, "ways": 5, "backbone_lr": 3e-5}
-    run = meta_train(source, out=folder / "run", seed=seed, device=device, **settings)  # type: ignore[arg-type]
+    settings = MetaOptions(backbone=backbone, episodes=episodes, ways=5, backbone_lr=3e-5)
+    run = meta_train(source, out=folder / "run", seed=seed, device=device, **settings)
     return folder, evaluate(run, target, heads=["relation", "prototype", "ridge"], seed=seed, device=device)

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
-from fewleaf.backbones.base import Backbone, BackboneSpec, Preprocessing, Pretrained
+from fewleaf.backbones.base import Backbone, Preprocessing, Pretrained
+from fewleaf.backbones.spec import EncoderSpec, Weights
 from fewleaf.backbones.timm_model import TimmBackbone
 from fewleaf.backbones.vit import VitBackbone, is_plain_vit
 from fewleaf.registry import Registry
 
-__all__ = ["BACKBONES", "Backbone", "BackboneSpec", "Preprocessing", "build_backbone"]
+__all__ = ["BACKBONES", "Backbone", "EncoderSpec", "Preprocessing", "Weights", "build_backbone"]
 
-BACKBONES: Registry[Callable[[BackboneSpec, Pretrained], Backbone]] = Registry(
+BACKBONES: Registry[Callable[[EncoderSpec, Pretrained], Backbone]] = Registry(
     "backbone",
     {
         "lesion-vit": "fewleaf.backbones.lesion:base",
@@ -24,10 +25,8 @@ BACKBONES: Registry[Callable[[BackboneSpec, Pretrained], Backbone]] = Registry(
 )
 
 
-def build_backbone(spec: BackboneSpec, pretrained: Pretrained) -> Backbone:
+def build_backbone(spec: EncoderSpec, pretrained: Pretrained) -> Backbone:
     if spec.name in BACKBONES:
         return BACKBONES[spec.name](spec, pretrained)
-    network = pretrained(spec.name, spec.size)
-    backbone = (VitBackbone if is_plain_vit(network) else TimmBackbone)(network, spec.blocks)
-    backbone.preprocessing = network.preprocessing
-    return backbone
+    network = pretrained(spec.name, spec.size)()
+    return (VitBackbone if is_plain_vit(network) else TimmBackbone)(network, spec.blocks)

@@ -105,6 +105,10 @@ class ConvTransformer(Backbone):
         )
         self.class_token, self.norm = nn.Parameter(0.02 * torch.randn(1, 1, self.dim)), nn.LayerNorm(self.dim)
 
+    def options(self) -> dict[str, list[int]]:
+        layers = [layer for layer in self.modules() if isinstance(layer, ConvAttention)]  # pruning changes them
+        return {"heads": list({each.out.out_features: each.out.in_features // HEAD_DIM for each in layers}.values())}
+
     def trained(self, hidden: Tensor) -> Tensor:
         return self.norm(self._run(hidden)[1])
 

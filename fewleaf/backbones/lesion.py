@@ -5,17 +5,19 @@ their mean under an attention that seeks disease, and their second moments, whic
 """
 
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewleaf.backbones.base import Backbone, BackboneSpec, Preprocessing, Pretrained
-from fewleaf.backbones.vit_trunk import VitTrunk
+from fewleaf.backbones.base import Backbone, Preprocessing, Pretrained
+from fewleaf.backbones.spec import EncoderSpec
+from fewleaf.backbones.vit import first_blocks
 
-DEPTH = 9  # blocks that run; later ones have traded texture for object identity
-_TEXTURE, _FOCUS = 64, 2.0
-_WEIGHTS = (0.8, 1.0, 1.2)  # class token, lesion, texture
+# Version 1's settings. Blocks after the ninth have traded texture for object identity.
+# `shares` weigh the class token, the lesion and the texture.
+_OPTIONS = {"depth": 9, "texture": 64, "focus": 2.0, "shares": [0.8, 1.0, 1.2]}
 
 
 def matrix_root(matrices: Tensor) -> Tensor:
@@ -33,51 +35,58 @@ class LesionReadout(nn.Module):
 
     upper: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, texture: int, focus: float, shares: list[float]) -> None:
         super().__init__()
-        rows, columns = torch.triu_indices(_TEXTURE, _TEXTURE)
-        self.dim = 2 * width + len(rows)
-        self.register_buffer("upper", rows * _TEXTURE + columns, persistent=False)
+        rows, columns = torch.triu_indices(texture, texture)
+        self.dim, self.focus, self.shares = 2 * width + len(rows), focus, shares
+        self.register_buffer("upper", rows * texture + columns, persistent=False)
         # Only its direction counts. Starting short, it turns toward the lesions whatever the seed.
         self.lesion = nn.Parameter(0.2 * torch.randn(width) / width**0.5)
-        self.texture = nn.Parameter(torch.randn(width, _TEXTURE) / width**0.5)
+        self.texture = nn.Parameter(torch.randn(width, texture) / width**0.5)
 
     def forward(self, tokens: Tensor) -> Tensor:
         with torch.autocast(tokens.device.type, enabled=False):
             patches = tokens[:, 1:].float()
             sickness = (patches @ self.lesion[:, None]).mT
-            attention = (_FOCUS * F.layer_norm(sickness, sickness.shape[-1:])).softmax(-1)
+            attention = (self.focus * F.layer_norm(sickness, sickness.shape[-1:])).softmax(-1)
             projected = patches @ self.texture
             texture = matrix_root(projected.mT @ projected).flatten(1)[:, self.upper]
             parts = tokens[:, 0].float(), (attention @ patches)[:, 0], texture
-            return torch.cat([weight * F.normalize(part) for weight, part in zip(_WEIGHTS, parts, strict=True)], 1)
+            return torch.cat([weight * F.normalize(part) for weight, part in zip(self.shares, parts, strict=True)], 1)
 
 
 class LesionBackbone(Backbone):
-    def __init__(self, weights: str, width: int, cpu_batch: int, spec: BackboneSpec, pretrained: Pretrained) -> None:
+    has_tokens = True
+
+    def __init__(self, weights: str, width: int, spec: EncoderSpec, pretrained: Pretrained) -> None:
         super().__init__()
-        self.preprocessing, self.trains = Preprocessing(spec.size or 224, (0.5,) * 3, (0.5,) * 3), spec.blocks != 0
-        self.trunk = pretrained.around(
-            weights, lambda tensors: VitTrunk(tensors, width, DEPTH, self.preprocessing.size)
-        )
-        self.readout = LesionReadout(width).requires_grad_(self.trains)
-        self.dim, self.cpu_batch = self.readout.dim, cpu_batch
-        self.frozen_stage = ("trunk tokens", DEPTH) if self.trains else "embedding"
+        self.settings: dict[str, Any] = {**_OPTIONS, **spec.options}
+        self.width, self.preprocessing = width, Preprocessing(spec.size or 224, (0.5,) * 3, (0.5,) * 3)
+        self.build_trunk = pretrained(weights, self.preprocessing.size)
+        self.readout = LesionReadout(width, *(self.settings[key] for key in ("texture", "focus", "shares")))
+        self.dim = self.readout.dim
+
+    def options(self) -> dict[str, Any]:
+        return self.settings
+
+    def load(self) -> None:
+        if not hasattr(self, "trunk"):  # importing timm takes as long as all else in a one-photo `predict`
+            with torch.random.fork_rng([]):
+                self.trunk = first_blocks(self.build_trunk(), self.settings["depth"]).requires_grad_(False).eval()
 
     def frozen(self, images: Tensor) -> Tensor:
-        return self.trunk(images) if self.trains else self.readout(self.trunk(images))
+        return self.trunk.forward_features(images)
 
     def trained(self, hidden: Tensor) -> Tensor:
-        return self.readout(hidden) if self.trains else hidden
+        return self.readout(hidden)
 
-    def scene(self, embeddings: Tensor) -> Tensor:
-        width = self.trunk.width  # lesions vary more within a crop than between crops
-        return torch.cat([embeddings[:, :width], embeddings[:, 2 * width :]], 1)
+    def ood_features(self, embeddings: Tensor) -> Tensor:
+        # Lesions vary more within a crop than between crops.
+        return torch.cat([embeddings[:, : self.width], embeddings[:, 2 * self.width :]], 1)
 
     def feature_maps(self, images: Tensor) -> list[Tensor]:
-        return [self.trunk(images)[:, 1:].mT.unflatten(2, (self.trunk.side, -1))]
+        return [self.frozen(images)[:, 1:].mT.unflatten(2, self.trunk.patch_embed.grid_size)]
 
 
-# One photo keeps a CPU busy in ViT-B, and ViT-S needs a batch.
-base = partial(LesionBackbone, "vit_base_patch16_224.augreg2_in21k_ft_in1k", 768, 1)
-small = partial(LesionBackbone, "vit_small_patch16_224.augreg_in21k_ft_in1k", 384, 8)
+base = partial(LesionBackbone, "vit_base_patch16_224.augreg2_in21k_ft_in1k", 768)
+small = partial(LesionBackbone, "vit_small_patch16_224.augreg_in21k_ft_in1k", 384)

@@ -3,20 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
-from fewleaf.backbones.base import Backbone, BackboneSpec, Preprocessing, Pretrained
+from fewleaf.backbones.base import Backbone, Preprocessing, Pretrained
 from fewleaf.backbones.conv_transformer import ConvTransformer
 from fewleaf.backbones.lenet import LeNet
+from fewleaf.backbones.spec import EncoderSpec
 from fewleaf.backbones.timm_model import TimmBackbone
 
 
-def from_scratch(make: Callable[..., Backbone], spec: BackboneSpec, pretrained: Pretrained) -> Backbone:
+def from_scratch(make: Callable[..., Backbone], spec: EncoderSpec, pretrained: Pretrained) -> Backbone:
     """Such a backbone trains whole or, with no blocks to train, not at all."""
-    backbone = make(**spec.options).requires_grad_(spec.blocks != 0)
+    backbone = make(**spec.options)
     backbone.preprocessing = Preprocessing(spec.size or 224)
     return backbone
 
 
-def small_vit(spec: BackboneSpec, pretrained: Pretrained) -> Backbone:
+def small_vit(spec: EncoderSpec, pretrained: Pretrained) -> Backbone:
     from timm.models.vision_transformer import VisionTransformer
 
     network = VisionTransformer(

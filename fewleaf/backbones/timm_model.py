@@ -5,12 +5,12 @@ from typing import Any
 from torch import Tensor
 
 from fewleaf.backbones.base import Backbone
-from fewleaf.errors import FewleafError
+from fewleaf.errors import FewleafError, option
 
 
 def check_blocks(blocks: int | None, depth: int) -> None:
     if blocks is not None and not 0 <= blocks <= depth:
-        raise FewleafError(f"--blocks must be between 0 and {depth} for this backbone, not {blocks}.")
+        raise FewleafError(f"{option('blocks')} must be between 0 and {depth} for this backbone, not {blocks}.")
 
 
 class TimmBackbone(Backbone):
@@ -18,12 +18,10 @@ class TimmBackbone(Backbone):
 
     def __init__(self, network: Any, blocks: int | None) -> None:
         super().__init__()
-        self.network, self.blocks = network, blocks
+        self.network, self.preprocessing = network, getattr(network, "preprocessing", self.preprocessing)
         self.dim = getattr(network, "head_hidden_size", network.num_features)
         network.requires_grad_(blocks is None)
-        if blocks == 0:
-            self.frozen_stage = "embedding"
-        elif blocks is not None:
+        if blocks:
             self.unfreeze(blocks)
 
     def unfreeze(self, blocks: int) -> None:
@@ -36,14 +34,8 @@ class TimmBackbone(Backbone):
             for parameter in group:
                 parameter.requires_grad_(True)
 
-    def frozen(self, images: Tensor) -> Tensor:
-        return self.embed(images) if self.blocks == 0 else images
-
     def trained(self, hidden: Tensor) -> Tensor:
-        return hidden if self.blocks == 0 else self.embed(hidden)
-
-    def embed(self, images: Tensor) -> Tensor:
-        return self.network(images)
+        return self.network(hidden)
 
     def feature_maps(self, images: Tensor) -> list[Tensor]:
         if not hasattr(self.network, "forward_intermediates"):

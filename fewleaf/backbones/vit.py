@@ -14,7 +14,7 @@ def is_plain_vit(network: Any) -> bool:
     from timm.layers import Attention
     from timm.models.vision_transformer import Block, VisionTransformer
 
-    if type(network) is not VisionTransformer or network.global_pool != "token":
+    if type(network) is not VisionTransformer or network.global_pool != "token" or len(network.blocks) < 2:
         return False
     last = network.blocks[-1]
     if type(last) is not Block or type(last.attn) is not Attention:
@@ -23,8 +23,19 @@ def is_plain_vit(network: Any) -> bool:
     return all(isinstance(extra, nn.Identity) for extra in extras) and getattr(last.attn, "gate", None) is None
 
 
-def input_tokens(network: Any, images: Tensor) -> Tensor:
-    return network.norm_pre(network._pos_embed(network.patch_embed(images)))
+class Unrounded(nn.Conv2d):
+    """A patch embedding that stays in float32: rounding the pixels costs more than all other rounding together."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        with torch.autocast(images.device.type, enabled=False):
+            return super().forward(images)
+
+
+def first_blocks(network: Any, depth: int) -> Any:
+    network.blocks = network.blocks[:depth]
+    if type(network.patch_embed.proj) is nn.Conv2d:
+        network.patch_embed.proj.__class__ = Unrounded
+    return network
 
 
 def class_token_after(block: Any, tokens: Tensor) -> Tensor:
@@ -35,38 +46,39 @@ def class_token_after(block: Any, tokens: Tensor) -> Tensor:
     return token + block.ls2(block.mlp(block.norm2(token)))
 
 
-def drawn_patches(tokens: Tensor, prefix: int, keep: int, lots: Tensor) -> Tensor:
-    order = lots.index_fill(1, torch.arange(prefix), -1).argsort(dim=1, stable=True)
-    kept = order[:, : prefix + keep].to(tokens.device)
-    return tokens[torch.arange(len(tokens), device=tokens.device)[:, None], kept]
-
-
 class VitBackbone(TimmBackbone):
     """The embedding is the class token after the final norm, which trains with the last block."""
 
-    cut = 0
+    def __init__(self, network: Any, blocks: int | None) -> None:
+        depth = len(network.blocks)
+        super().__init__(first_blocks(network, depth), blocks)
+        self.has_tokens = blocks is not None and blocks < depth
+        self.cut = depth - (blocks if blocks and self.has_tokens else 1)
 
     def unfreeze(self, blocks: int) -> None:
         check_blocks(blocks, len(self.network.blocks))
-        self.cut = len(self.network.blocks) - blocks
-        self.frozen_stage = ("tokens", self.cut)
-        self.network.blocks[self.cut :].requires_grad_(True)
+        self.network.blocks[-blocks:].requires_grad_(True)
         self.network.norm.requires_grad_(True)
 
     def frozen(self, images: Tensor) -> Tensor:
-        if not self.blocks:
-            return super().frozen(images)
-        return self.network.blocks[: self.cut](input_tokens(self.network, images))
+        return self._tokens(images) if self.has_tokens else images
 
     def trained(self, hidden: Tensor) -> Tensor:
-        return self._finish(hidden) if self.blocks else super().trained(hidden)
-
-    def embed(self, images: Tensor) -> Tensor:
-        return self._finish(input_tokens(self.network, images))
-
-    def thin(self, hidden: Tensor, keep: int, lots: Tensor) -> Tensor:
-        return drawn_patches(hidden, self.network.num_prefix_tokens, keep, lots) if self.blocks else hidden
-
-    def _finish(self, tokens: Tensor) -> Tensor:
-        blocks = self.network.blocks
+        blocks, tokens = self.network.blocks, hidden if self.has_tokens else self._tokens(hidden)
         return self.network.norm(class_token_after(blocks[-1], blocks[self.cut : -1](tokens)))
+
+    def drop_tokens(self, tokens: Tensor, keep: int, noise: Tensor) -> Tensor:
+        prefix = self.network.num_prefix_tokens
+        kept = noise.index_fill(1, torch.arange(prefix), -1).argsort(dim=1, stable=True)[:, : prefix + keep]
+        return tokens[torch.arange(len(tokens), device=tokens.device)[:, None], kept.to(tokens.device)]
+
+    def _tokens(self, images: Tensor) -> Tensor:
+        ((patches, prefix),) = self.network.forward_intermediates(
+            images,
+            [self.cut - 1],
+            return_prefix_tokens=True,
+            stop_early=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        return torch.cat([prefix, patches], 1)

@@ -44,6 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with show_progress(leads), redirect_stdout(sys.stdout if leads else io.StringIO()), warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")
+            if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+                _join_torchrun(options.get("device"))
             return options.pop("run")(**options) or 0
     except KeyboardInterrupt:
         return 130
@@ -55,3 +57,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     finally:
         on_command_line.reset(token)
+
+
+def _join_torchrun(device: str | None) -> None:
+    from fewleaf.distributed import init_process_group
+    from fewleaf.model.runtime import choose_runtime
+
+    init_process_group(choose_runtime(device).device)

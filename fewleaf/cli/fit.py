@@ -34,7 +34,7 @@ def run(
     check_outputs(out, json)
     if out.exists() and not overwrite and not (source and source.exists() and out.samefile(source)):
         raise FewleafError(f"{out} already exists. Use --add to teach it more, or --overwrite to replace it.")
-    from fewleaf.diagnosis.opening import fit_classifier
+    from fewleaf.diagnosis.classifiers import fit_classifier
     from fewleaf.diagnosis.trust import assess
 
     classifier = fit_classifier(add_to=source, **options)

@@ -1,13 +1,16 @@
 """Options that mean the same in every command."""
 
 import os
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from fewleaf.errors import FewleafError
+from fewleaf.registry import Registry
 
+_METAVARS: dict[Any, str] = {int: "N", float: "X", str: "NAME"}
 _SHARED: dict[str, dict[str, Any]] = {
     "--seed": {"type": int, "help": "seeds every random choice (default 0)"},
     "--device": {"help": "auto (the default), cpu, cuda, cuda:N or mps"},
@@ -21,12 +24,8 @@ _SHARED: dict[str, dict[str, Any]] = {
         "metavar": "RUN",
         "help": "go on with RUN, or with --out, or with the newest unfinished run",
     },
-    "--backbone": {"metavar": "NAME", "help": "a timm model, a registered backbone or a run"},
-    "--blocks": {"type": int, "metavar": "N", "help": "how many of the backbone's last blocks train"},
-    "--size": {"type": int, "metavar": "PIXELS", "help": "photos are squashed to this square"},
-    "--chunk": {"type": int, "metavar": "N", "help": "the most photos in one pass: less memory, the same result"},
 }
-TRAINING = ("--out", "--resume", "--backbone", "--blocks", "--size", "--chunk", "--seed", "--device", "--json")
+TRAINING = ("--out", "--resume", "--seed", "--device", "--json")
 
 
 def add_shared(parser: ArgumentParser, *names: str) -> None:
@@ -36,7 +35,24 @@ def add_shared(parser: ArgumentParser, *names: str) -> None:
 
 def add_numbers(parser: ArgumentParser, kind: type, **helps: str) -> None:
     for name, text in helps.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=text)
+        parser.add_argument(flag(name), type=kind, metavar="N", help=text)
+
+
+def add_recipe(parser: ArgumentParser, recipes: Registry) -> None:
+    """A flag for each field of a recipe."""
+    default, *others = recipes
+    parser.add_argument("--recipe", metavar="R", help=f"{default} (the default), {', '.join(others)}")
+    group = parser.add_argument_group(f"the recipe's settings, with {default}'s in brackets")
+    for each in fields(recipes[default]):
+        if each.metadata:
+            kind, value = (*get_args(each.type), each.type)[0], getattr(recipes[default], each.name)
+            how: dict[str, Any] = {"type": kind, "metavar": "|".join(each.metadata["choices"]) or _METAVARS.get(kind)}
+            text = each.metadata["help"] + ("" if value is None else f" [{value}]")
+            group.add_argument(flag(each.name), help=text, **{"action": BooleanOptionalAction} if kind is bool else how)
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def check_outputs(*files: Path | None, folder: Path | None = None, inputs: Sequence[str] = ()) -> None:

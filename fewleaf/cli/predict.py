@@ -12,8 +12,8 @@ from fewleaf.cli.output import plain, print_table
 from fewleaf.report.tables import percent
 
 if TYPE_CHECKING:
-    from fewleaf.diagnosis.predictor import Diagnosis
-    from fewleaf.diagnosis.survey import Survey
+    from fewleaf.diagnosis.batch import BatchDiagnosis
+    from fewleaf.model.classifier import Diagnosis
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,35 +35,35 @@ def run(
     from fewleaf.data.walk import find_photos
 
     paths = find_photos(photos)
-    from fewleaf.diagnosis.opening import open_predictor
-    from fewleaf.diagnosis.survey import Survey
+    from fewleaf.diagnosis.batch import BatchDiagnosis
+    from fewleaf.diagnosis.classifiers import open_predictor
     from fewleaf.report import rows
 
-    predictor = open_predictor(model, device)
-    survey = Survey(predictor, paths, cached=bool(explain))  # the page needs each embedding again
-    if not survey.team.leads:
-        deque(survey, 0)
+    classifier = open_predictor(model, device)
+    batch = BatchDiagnosis(classifier, paths, cached=bool(explain))  # the page needs each embedding again
+    if not batch.processes.is_main_process:
+        deque(batch, 0)
         return 0
-    columns = rows.DIAGNOSIS_COLUMNS + [f"p_{name}" for name in predictor.classes if predictor.multi_label]
-    widths = [max(len(str(name)) for name in names) for names in ([*paths, "path"], [*predictor.classes, "unknown"])]
+    columns = rows.DIAGNOSIS_COLUMNS + [f"p_{name}" for name in classifier.classes if classifier.multi_label]
+    widths = [max(len(str(name)) for name in names) for names in ([*paths, "path"], [*classifier.classes, "unknown"])]
     with ExitStack() as files:
-        names = [*paths, *predictor.classes]
-        writers = rows.row_files(files, csv, json, columns, names, lambda: {"folders": survey.folders()})
+        names = [*paths, *classifier.classes]
+        writers = rows.row_files(files, csv, json, columns, names, lambda: {"folders": batch.folders()})
         if not writers:
             print(f"{'path':{widths[0]}}  {'label':{widths[1]}}  confidence  runner-up")
-        for path, diagnosis in survey:
+        for path, diagnosis in batch:
             for write in writers:
                 write(rows.diagnosis_row(path, diagnosis))
             if not writers:
                 print(plain(f"{path!s:{widths[0]}}  {_answer(diagnosis, widths[1])}"))
             elif diagnosis.error:
                 print(plain(f"fewleaf: {path}: {diagnosis.error}"), file=sys.stderr)
-    _print_counts(survey)
+    _print_counts(batch)
     if explain:
         from fewleaf.report.explanation import write_explanations
 
-        print(f"Explanations: {write_explanations(predictor, paths, explain)}")
-    return 1 if survey.unreadable.total() else 0
+        print(f"Explanations: {write_explanations(classifier, paths, explain)}")
+    return 1 if batch.unreadable.total() else 0
 
 
 def _answer(diagnosis: "Diagnosis", width: int) -> str:
@@ -73,9 +73,9 @@ def _answer(diagnosis: "Diagnosis", width: int) -> str:
     return f"{diagnosis.label!s:{width}}  {percent(diagnosis.confidence):>10}  {runner_up}"
 
 
-def _print_counts(survey: "Survey") -> None:
+def _print_counts(batch: "BatchDiagnosis") -> None:
     lines: list[list[object]] = []
-    for each in survey.folders():
+    for each in batch.folders():
         readable = each["photos"] - each["unreadable"]
         lines += [[each["folder"], label, n, percent(n / readable)] for label, n in each["counts"].most_common()]
         lines += [[each["folder"], "(unreadable)", each["unreadable"], ""]] * bool(each["unreadable"])

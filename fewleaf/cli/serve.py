@@ -37,17 +37,14 @@ def run(
         from fewleaf.web.app import MAX_UPLOAD, create_app
     except ImportError:
         raise FewleafError('The page needs an extra. In the checkout, run: pip install ".[web]"') from None
-    from fewleaf.diagnosis.classifier import Classifier
-    from fewleaf.model.choice import choose_model
-    from fewleaf.web.notebook import Notebook
+    from fewleaf.diagnosis.taught import TaughtClassifier
+    from fewleaf.model.opening import open_model
+    from fewleaf.web.workspace import Workspace
 
     if model and path.exists():
         raise FewleafError(f"{path} exists and has its own model. Leave out --model, or name a new file.")
-    classifier = (
-        Classifier.load(path, device)
-        if path.exists()
-        else Classifier(choose_model(model or "builtin").model, None, device)
-    )
+    new = None if path.exists() else TaughtClassifier(open_model(model or "builtin", device))
+    classifier = new or TaughtClassifier.load(path, device)
     token = secrets.token_urlsafe(16) if lan else None
     try:
         listener = socket.create_server(("" if lan else "127.0.0.1", port))
@@ -59,5 +56,5 @@ def run(
         print(f"On a phone: http://{socket.gethostname()}.local{rest} (or this computer's IP address)", flush=True)
     if not no_browser:
         webbrowser.open(f"http://127.0.0.1{rest}")
-    app = create_app(Notebook(classifier, path), token)
+    app = create_app(Workspace(classifier, path), token)
     waitress.serve(app, sockets=[listener], threads=8, max_request_body_size=2 * MAX_UPLOAD, _quiet=True)

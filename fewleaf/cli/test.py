@@ -23,7 +23,7 @@ def run(json: Path | None = None, report: Path | None = None, **options: Any) ->
     from fewleaf.diagnosis.validation import validate
 
     validation = validate(**options)
-    summary, classes = validation.summary, validation.predictor.classes
+    summary, classes = validation.summary, validation.classifier.classes
     print(plain(validation_counts(summary)))
     print_table(*metrics_table(summary))
     print_table(*class_table(summary))

@@ -4,6 +4,7 @@ The constants were chosen on the tuning crops; benchmarks/trust.py measures what
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,10 +13,17 @@ from torch import Tensor
 from fewleaf.heads import FewShotHead, Support
 
 MOST_FOLDS, MOST_PHOTOS = 100, 500  # up to these, groups are left out one by one; above, in ten parts
-_SHARPNESS, _SHARPNESS_SPREAD = 8.0, 0.25
+_PRIOR_FACTOR, _FACTOR_SPREAD = 8.0, 0.25
 _PRIOR_SPREAD, _PRIOR_WEIGHT, _SPREADS_AWAY = 0.2, 6, 2.2
 
 
+class Calibration(NamedTuple):
+    inverse_temperature: float
+    ood_threshold: float
+    ood_spread: float
+
+
+@torch.no_grad()
 def held_out_logits(head: FewShotHead, support: Support, groups: np.ndarray) -> Tensor:
     """Each photo scored with its group left out. NaN where that would leave a class with no photo."""
     folds = torch.from_numpy(groups if groups.max() < MOST_FOLDS and len(groups) <= MOST_PHOTOS else groups % 10)
@@ -28,7 +36,7 @@ def held_out_logits(head: FewShotHead, support: Support, groups: np.ndarray) -> 
     return logits
 
 
-def fit_sharpness(own_logits: Tensor, held_out: Tensor, labels: Tensor) -> float:
+def fit_inverse_temperature(own_logits: Tensor, held_out: Tensor, labels: Tensor) -> float:
     """The factor on logits that best explains the held-out answers, pulled toward what suits most crops.
 
     That prior is in units of the support's own margin, so it carries over between heads.
@@ -36,10 +44,10 @@ def fit_sharpness(own_logits: Tensor, held_out: Tensor, labels: Tensor) -> float
     centred = own_logits - own_logits.mean(-1, keepdim=True)
     margin = (centred * labels).sum(-1).mean() / (1 - 1 / labels.shape[1])
     steps = torch.linspace(-2, 2, 161)
-    factors = _SHARPNESS / margin.clamp_min(1e-6) * steps.exp()
+    factors = _PRIOR_FACTOR / margin.clamp_min(1e-6) * steps.exp()
     scored = ~held_out.isnan().any(-1)
     likelihood = ((factors[:, None, None] * held_out[scored]).log_softmax(-1) * labels[scored]).sum((1, 2))
-    return factors[(likelihood - (steps / _SHARPNESS_SPREAD) ** 2 / 2).argmax()].item()
+    return factors[(likelihood - (steps / _FACTOR_SPREAD) ** 2 / 2).argmax()].item()
 
 
 def log_distances(unit_support: Tensor, unit_queries: Tensor) -> Tensor:
@@ -47,7 +55,7 @@ def log_distances(unit_support: Tensor, unit_queries: Tensor) -> Tensor:
     return (1 - unit_queries @ unit_support.T).clamp_min(1e-6).log()
 
 
-def fit_reach(unit_support: Tensor, groups: np.ndarray) -> tuple[float, float]:
+def fit_ood(unit_support: Tensor, groups: np.ndarray) -> tuple[float, float]:
     """The log distance beyond which a photo is `unknown`, and the spread of true photos' log distances."""
     distances = log_distances(unit_support, unit_support)
     others = torch.from_numpy(groups[:, None] != groups if groups.any() else ~np.eye(len(groups), dtype=bool))

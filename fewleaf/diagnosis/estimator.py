@@ -1,28 +1,45 @@
 """The scikit-learn faces of a classifier and of its embeddings."""
 
+import io
 import os
 import warnings
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
 from PIL import Image
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from fewleaf.diagnosis.classifier import Classifier
-from fewleaf.diagnosis.predictor import Diagnosis
+from fewleaf.diagnosis.examples import name_of
+from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.diagnosis.trust import Trust, assess
 from fewleaf.errors import FewleafError, some
 from fewleaf.files import StrPath
-from fewleaf.model.choice import ModelLike, choose_model
-from fewleaf.model.device import choose_device
-from fewleaf.model.embedding import Embedder
+from fewleaf.model.classifier import Diagnosis
+from fewleaf.model.opening import ModelLike, open_model
+
+_ONE_PHOTO = str | bytes | os.PathLike | io.IOBase | Image.Image
+
+if TYPE_CHECKING:  # scikit-learn has no types, and a class with an untyped base accepts any misspelt method
+
+    class BaseEstimator:
+        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+        def set_params(self, **params: Any) -> Self: ...
+
+    class ClassifierMixin:
+        def score(self, X: Any, y: Any, sample_weight: Any = None) -> float: ...
+
+    class TransformerMixin:
+        def fit_transform(self, X: Any, y: Any = None) -> Any: ...
+        def set_output(self, *, transform: str | None = None) -> Self: ...
+
+else:
+    from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
-    """Learns classes from a few photos each: paths, PIL images or (height, width, 3) arrays.
+    """Learns classes from a few photos each: paths, bytes, open files, PIL images or (height, width, 3) arrays.
 
     `model` is "builtin", "builtin-small", a run or a backbone's name. `head` is the model's own by default.
     """
@@ -32,17 +49,26 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`groups` (leaf, plant or plot) are left out together when the classifier checks itself."""
-        return self._teach(Classifier(choose_model(self.model).model, self.head, self.device), X, y, groups)
+        classifier = self._new()
+        self._teach(classifier, X, y, groups)
+        classifier.require_classes()
+        return self._adopt(classifier)
 
-    def partial_fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Adds photos or classes. Only the new photos are embedded."""
-        return self._teach(self.classifier_, X, y, groups) if hasattr(self, "classifier_") else self.fit(X, y, groups)
+    def partial_fit(self, X: Any, y: Any, groups: Any = None, *, classes: Any = None) -> Self:
+        """Adds photos or classes, and embeds only the new ones. `classes` are columns to keep even with no photos."""
+        if classes is not None and (strange := set(_labels(y)) - set(_labels(classes))):
+            raise FewleafError(f"`y` holds labels that are not in `classes`: {some(strange)}.")
+        classifier = getattr(self, "classifier_", None) or self._new()
+        self._teach(classifier, X, y, groups)
+        return self._adopt(classifier, *_labels([] if classes is None else classes), *getattr(self, "classes_", ()))
 
+    @torch.no_grad()
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        with torch.no_grad():
-            rows = [self.classifier_.scores(row[None]) for row in self.classifier_.embedder.embed(_photos(X))]
-        return torch.cat(rows).double().softmax(-1).numpy()
+        scores = torch.cat([self.classifier_.scores(row[None]) for row in self.classifier_.encoder.embed(_photos(X))])
+        chances = np.zeros((len(scores), len(self.classes_)))
+        chances[:, np.isin(self.classes_, self.classifier_.classes)] = scores.double().softmax(-1)
+        return chances
 
     def predict(self, X: Any) -> np.ndarray:
         """Always one of `classes_`, as scikit-learn requires. `diagnose` can also answer "unknown"."""
@@ -63,21 +89,22 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: StrPath, device: str | None = None) -> Self:
-        classifier = Classifier.load(path, device)
+        classifier = TaughtClassifier.load(path, device)
         return cls(os.fspath(path), classifier.head_name, device)._adopt(classifier)
 
-    def _teach(self, classifier: Classifier, X: Any, y: Any, groups: Any) -> Self:
-        photos, labels = _photos(X), column_or_1d(y)
+    def _new(self) -> TaughtClassifier:
+        return TaughtClassifier(open_model(self.model, self.device), self.head)
+
+    def _teach(self, classifier: TaughtClassifier, X: Any, y: Any, groups: Any) -> None:
+        photos, labels = _photos(X), _labels(y)
         check_consistent_length(photos, labels, groups)
         check_classification_targets(np.unique(labels).repeat(3))  # one photo a class is not a regression
-        self.left_out_ = classifier.teach(photos, labels.tolist(), None if groups is None else list(groups))
-        classifier.require_classes()
+        self.left_out_ = classifier.teach(photos, labels, None if groups is None else list(groups))
         if self.left_out_:
             warnings.warn(f"Left out {some(self.left_out_)}", stacklevel=3)
-        return self._adopt(classifier)
 
-    def _adopt(self, classifier: Classifier) -> Self:
-        self.classifier_, self.classes_ = classifier, np.array(classifier.classes)
+    def _adopt(self, classifier: TaughtClassifier, *more_classes: Any) -> Self:
+        self.classifier_, self.classes_ = classifier, np.unique([*classifier.classes, *more_classes])
         return self
 
 
@@ -88,16 +115,27 @@ class LeafEmbedder(TransformerMixin, BaseEstimator):
         self.model, self.device = model, device
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        self.embedder_ = Embedder(choose_model(self.model).model, choose_device(self.device))
+        self.encoder_ = open_model(self.model, self.device).encoder
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.embedder_.embed(_photos(X)).numpy()
+        return self.encoder_.embed(_photos(X)).numpy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array([f"leafembedder{at}" for at in range(self.encoder_.dim)], object)
+
+
+def _labels(y: Any) -> list:
+    labels = column_or_1d(np.asarray(y, object), warn=True).tolist()
+    if blank := [at for at, label in enumerate(labels) if not name_of(label)]:
+        raise FewleafError(f"`y` has no label at position {some(blank)}. Label those photos, or leave them out.")
+    return np.array(labels).tolist()
 
 
 def _photos(X: Any) -> list:
-    if isinstance(X, str | os.PathLike | Image.Image) or (isinstance(X, np.ndarray) and _is_one_photo(X)):
+    if isinstance(X, _ONE_PHOTO) or (isinstance(X, np.ndarray) and _is_one_photo(X)):
         raise FewleafError("Expected a list of photos, and got one. Write [photo].")
     column = np.asarray(X) if hasattr(X, "columns") else X
     if isinstance(column, np.ndarray) and column.ndim == 2:
@@ -105,8 +143,8 @@ def _photos(X: Any) -> list:
     photos = list(column)
     if not photos:
         raise FewleafError("Expected at least one photo, and got none.")
-    if odd := [photo for photo in photos if not isinstance(photo, str | os.PathLike | Image.Image | np.ndarray)]:
-        raise FewleafError(f"Expected paths, PIL images or NumPy arrays, and got {type(odd[0]).__name__}.")
+    if odd := [photo for photo in photos if not (isinstance(photo, _ONE_PHOTO | np.ndarray) or hasattr(photo, "read"))]:
+        raise FewleafError(f"Expected paths, bytes, open files, PIL images or arrays, not {type(odd[0]).__name__}.")
     return photos
 
 

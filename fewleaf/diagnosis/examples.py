@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewleaf.data.collection import Collection
 from fewleaf.data.framing import thumbnail
-from fewleaf.data.inspection import Facts, inspect_files, look_at
-from fewleaf.data.near_duplicates import merged_groups, near_duplicates
+from fewleaf.data.inspection import Facts, look_at
+from fewleaf.data.near_duplicates import merged_groups, near_duplicates, short_hashes
 from fewleaf.data.photos import PhotoLike
+from fewleaf.model.provenance import Provenance
 from fewleaf.parallel import thread_map
+from fewleaf.progress import note
 
 THUMBNAIL = 112
 
@@ -23,7 +24,7 @@ class Example(NamedTuple):
     name: str
     digest: str
     group: str
-    likeness: str  # base64, for finding copies among photos that are added later
+    perceptual_hash: str  # base64, for finding copies among photos that are added later
     thumbnail: str  # a base64 JPEG
 
 
@@ -54,7 +55,9 @@ def make_examples(
             continue
         at, encoded = same[0], base64.b64encode(perceptual_hash).decode()
         found.photos.append(photos[at])
-        found.examples.append(Example(labels[at], names[at], digest, str(groups[at]), encoded, looks[at][1]))
+        found.examples.append(
+            Example(labels[at], names[at], digest, name_of(groups[at]).casefold(), encoded, looks[at][1])
+        )
     return found
 
 
@@ -63,15 +66,31 @@ def _facts_and_thumbnail(photo: PhotoLike) -> tuple[Facts, str]:
     return facts, thumbnail(image, THUMBNAIL) if image else ""
 
 
+def name_of(value: Any) -> str:
+    """A label or group as text. Empty for the ways in which Python, NumPy and pandas say that there is none."""
+    text = " ".join(str(value).split())
+    return text if isinstance(value, str) or text not in ("None", "nan", "<NA>", "NaT") else ""
+
+
 def example_groups(examples: Sequence[Example]) -> np.ndarray:
-    pairs = near_duplicates([base64.b64decode(example.likeness) for example in examples])
-    return merged_groups(pairs, [example.group for example in examples])
+    return merged_groups(near_duplicates(_hashes(examples)), [example.group for example in examples])
 
 
-def copies_among(collection: Collection, examples: Sequence[Example]) -> set[str]:
-    """The digests of the photos that are examples, also where those were taught resized or as arrays."""
-    hashes = [base64.b64decode(example.likeness) for example in examples]
-    hashes += [facts.perceptual_hash for facts in inspect_files(collection.paths)]
-    digests = [example.digest for example in examples] + [photo.digest for photo in collection.photos]
-    groups = merged_groups(near_duplicates(hashes), digests)
-    return {digests[at] for at in np.flatnonzero(np.isin(groups, groups[: len(examples)]))}
+def replaced_by(new: Sequence[Example], held: Sequence[Example]) -> np.ndarray:
+    """Which held examples give way: the same photo, or a copy of it under another label."""
+    both, digests = [*held, *new], {example.digest for example in new}
+    replaced = np.array([example.digest in digests for example in held], bool)
+    for old, other in near_duplicates(_hashes(both)).tolist():
+        if old < len(held) <= other and both[old].label != both[other].label and not replaced[old]:
+            note(f"{both[other].name} is a copy of {both[old].name}, which is no longer taught as {both[old].label}.")
+            replaced[old] = True
+    return replaced
+
+
+def provenance_of(examples: Sequence[Example]) -> Provenance:
+    digests, groups, labels = ([str(getattr(each, key)) for each in examples] for key in ("digest", "group", "label"))
+    return Provenance.from_parts(digests, short_hashes(_hashes(examples)), groups, labels)
+
+
+def _hashes(examples: Sequence[Example]) -> list[bytes]:
+    return [base64.b64decode(example.perceptual_hash) for example in examples]

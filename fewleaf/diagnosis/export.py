@@ -13,40 +13,41 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewleaf.diagnosis.opening import open_predictor
-from fewleaf.diagnosis.predictor import UNKNOWN, Predictor
+from fewleaf.diagnosis.classifiers import open_predictor
 from fewleaf.errors import FewleafError
 from fewleaf.files import StrPath, atomic
-from fewleaf.model.embedding import as_images
+from fewleaf.model.classifier import UNKNOWN, Classifier
 from fewleaf.model.run import Run
+from fewleaf.model.streaming import as_images
 
 FORMAT_VERSION = 1
 
 
 class _Graph(nn.Module):
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, classifier: Classifier) -> None:
         super().__init__()
-        self.predictor, self.model = predictor, deepcopy(predictor.model).cpu()
+        self.model = deepcopy(classifier)
+        self.model.encoder.loaded()
 
     def forward(self, photos: Tensor) -> tuple[Tensor, ...]:
-        images = self.model.preprocessing.normalise(as_images(photos))
-        probabilities, answers, confidence = self.predictor.decide(self.model(images))
+        images = self.model.encoder.normalise(as_images(photos))
+        probabilities, answers, confidence = self.model.decide(self.model(images))
         best = torch.where(answers, probabilities, -1).argmax(-1)
         return torch.where(answers.any(-1), best, answers.shape[1]), confidence, probabilities, answers
 
 
-def export_onnx(model: StrPath | Run | Predictor, out: StrPath, *, int8: bool = False) -> None:
+def export_onnx(model: StrPath | Run | Classifier, out: StrPath, *, int8: bool = False) -> None:
     """Input `photos`: (N, size, size, 3) uint8 RGB. Outputs: `label`, `confidence`, `probabilities`, `answers`."""
     try:
         import onnx
         import onnxscript  # noqa: F401
     except ImportError:
         raise FewleafError('Exporting needs an extra. In the checkout, run: pip install ".[export]"') from None
-    predictor = model if isinstance(model, Predictor) else open_predictor(model, "cpu")
-    size, crop = predictor.model.preprocessing.size, predictor.model.preprocessing.crop
+    classifier = model if isinstance(model, Classifier) else open_predictor(model, "cpu")
+    size, crop = classifier.encoder.size, classifier.encoder.spec.crop
     with _quiet(), torch.no_grad():
         program: Any = torch.onnx.export(
-            _Graph(predictor).eval(),
+            _Graph(classifier).eval(),
             (torch.zeros(2, size, size, 3, dtype=torch.uint8),),
             input_names=["photos"],
             output_names=["label_index", "confidence", "probabilities", "answers"],
@@ -55,7 +56,7 @@ def export_onnx(model: StrPath | Run | Predictor, out: StrPath, *, int8: bool = 
             verbose=False,
         )
         proto = _quantised(program.model_proto) if int8 else program.model_proto
-    graph, classes = proto.graph, [str(name) for name in predictor.classes]
+    graph, classes = proto.graph, [str(name) for name in classifier.classes]
     for part in [graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]:
         part.ClearField("metadata_props")  # stack traces, which hold this machine's paths
     graph.initializer.append(onnx.numpy_helper.from_array(np.array([*classes, UNKNOWN], object), "label_names"))

@@ -1,16 +1,17 @@
 """Stratified k-fold cross-validation of a supervised recipe."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from fewleaf.data.loading import DataLike, load_collection
+from fewleaf.data.loading import DataLike
 from fewleaf.data.splits import fold_numbers, with_splits
 from fewleaf.diagnosis.validation import validate
-from fewleaf.errors import FewleafError, require_at_least
+from fewleaf.errors import FewleafError, option, require_at_least
 from fewleaf.files import StrPath
-from fewleaf.training.runs import new_folder, require_free
+from fewleaf.training.recipes import Options, Recipe
+from fewleaf.training.runs import new_folder, read_data, require_free
 from fewleaf.training.supervised import train
 
 
@@ -22,23 +23,23 @@ def cross_validate(
     resume: bool = False,
     seed: int = 0,
     device: str | None = None,
-    label_separator: str | None = None,
-    **options: Any,
+    recipe: str | Recipe | None = None,
+    **options: Unpack[Options],
 ) -> dict[str, Any]:
     """Trains a run in `out`/fold-N for each fold, and tests it on that fold. Validation photos come from the rest."""
     require_at_least(2, folds=folds)
     if resume and (resume is not True or not out):
-        raise FewleafError("To go on with folds, repeat the command with --out FOLDER --resume.")
+        raise FewleafError(f"To go on with folds, give {option('out')} again, and {option('resume', True)}.")
     if out and not resume:
         require_free(Path(out))
-    collection = load_collection(data, label_separator=label_separator)
+    collection, _ = read_data(data, options, None)
     if folds > collection.groups.max() + 1:
-        raise FewleafError(f"{collection.name} has {collection.groups.max() + 1} groups of photos. Lower --folds.")
+        raise FewleafError(f"{collection.name} has {collection.groups.max() + 1} groups. Lower {option('folds')}.")
     folder, numbers = Path(out or new_folder("folds")), fold_numbers(collection, folds, seed)
     results: list[dict[str, Any]] = []
     for fold in range(folds):
         cut = with_splits(collection, np.where(numbers == fold, "test", "train"))
-        run = train(cut, out=folder / f"fold-{fold + 1}", resume=resume, seed=seed, device=device, **options)
+        run = train(cut, recipe, out=folder / f"fold-{fold + 1}", resume=resume, seed=seed, device=device, **options)
         results.append({"run": str(run.folder)} | validate(run, cut, device=device).summary)
     rates = {key: [each[key] for each in results] for key, value in results[0].items() if isinstance(value, float)}
     return {

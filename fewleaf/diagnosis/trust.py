@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fewleaf.diagnosis.classifier import Classifier
+from fewleaf.diagnosis.taught import TaughtClassifier
 
 _SUSPECT_ODDS = 4
 
@@ -15,9 +15,8 @@ class Trust:
     needs_photos: Any
 
 
-def assess(classifier: Classifier) -> Trust:
-    classifier.require_classes()
-    chances = (classifier.held_out_logits() * classifier.tuning["sharpness"]).softmax(-1)
+def assess(classifier: TaughtClassifier) -> Trust:
+    chances = (classifier.require_classes().inverse_temperature * classifier.held_out_logits).softmax(-1)
     scored, truth = ~chances.isnan().any(-1), classifier.support.labels.argmax(-1)
     best, answers = chances.nan_to_num().max(-1)
     rows, promise = [], {}

@@ -9,50 +9,51 @@ import torch
 from fewleaf.data.collection import Collection
 from fewleaf.data.loading import DataLike, load_collection
 from fewleaf.data.reading import Reading
-from fewleaf.diagnosis.classifier import Classifier
-from fewleaf.diagnosis.opening import open_predictor
-from fewleaf.diagnosis.predictor import Predictor
+from fewleaf.diagnosis.classifiers import open_predictor
+from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.errors import FewleafError, some
-from fewleaf.evaluation.episodic import unseen
 from fewleaf.evaluation.labelled import summarise
 from fewleaf.evaluation.metrics import confusion_matrix
 from fewleaf.files import StrPath
-from fewleaf.model.run import Run
+from fewleaf.model.classifier import Classifier
+from fewleaf.model.opening import find_run
+from fewleaf.model.run import History, Run
+from fewleaf.model.streaming import collect
 
 
 @dataclass(frozen=True)
 class Validation:
     summary: dict[str, Any]  # what `--json` writes
-    predictor: Predictor = field(repr=False)
+    classifier: Classifier = field(repr=False)
     collection: Collection = field(repr=False)
     truth: np.ndarray = field(repr=False)  # (photos, classes)
     probabilities: np.ndarray = field(repr=False)
-    embeddings: np.ndarray = field(repr=False)
+    history: History = field(repr=False)  # of a run's training
 
 
 def validate(
-    model: StrPath | Run | Predictor, data: DataLike, *, device: str | None = None, **reading: Unpack[Reading]
+    model: StrPath | Run | Classifier, data: DataLike, *, device: str | None = None, **reading: Unpack[Reading]
 ) -> Validation:
     """Scores the test split if `data` has one, and otherwise all of it. `unknown` counts as a wrong answer."""
-    predictor = model if isinstance(model, Predictor) else open_predictor(model, device)
+    classifier = model if isinstance(model, Classifier) else open_predictor(model, device)
     whole = load_collection(data, min_classes=1, **reading)
-    fresh = unseen(whole, predictor.seen_in(whole))
+    fresh = classifier.provenance.unseen(whole)
     collection = fresh.subset(at for at, photo in enumerate(fresh.photos) if photo.split == "test")
     has_split = any(photo.split == "test" for photo in whole.photos)
     if has_split and not collection.photos:
         raise FewleafError(f"The model learned from every photo in {whole.name}'s test split. Use other photos.")
     collection = collection if has_split else fresh
-    classes = [str(name) for name in predictor.classes]
-    truth = _truth(collection, classes, predictor.multi_label)
-    outputs = predictor.embedder.embed(collection.photos)
+    classes = [str(name) for name in classifier.classes]
+    truth = _truth(collection, classes, classifier.multi_label)
+    outputs = collect(classifier.stream(collection.photos, cached=True), len(collection))
     with torch.no_grad():
-        verdicts = [predictor.decide(output[None]) for output in outputs]
+        verdicts = [classifier.decide(output[None]) for output in outputs]
     probabilities, answers, _ = (torch.cat(part).numpy() for part in zip(*verdicts, strict=True))
 
-    summary = summarise(truth, probabilities, answers, classes, predictor.multi_label)
-    commonest = np.isin(classes, [str(name) for name in predictor.commonest_answer])
+    summary = summarise(truth, probabilities, answers, classes, classifier.multi_label)
+    commonest = np.isin(classes, [str(name) for name in classifier.commonest_answer])
     always = np.broadcast_to(commonest, truth.shape)
-    baseline = summarise(truth, always.astype(float), always, classes, predictor.multi_label)
+    baseline = summarise(truth, always.astype(float), always, classes, classifier.multi_label)
     summary |= {
         "data": whole.name,
         "photos": len(collection),
@@ -61,12 +62,12 @@ def validate(
         "left_out": whole.left_out_records(),
         "commonest_answer": {key: value for key, value in baseline.items() if key != "classes"},
     }
-    if not predictor.multi_label:
+    if not classifier.multi_label:
         given = np.where(answers.any(1), answers.argmax(1), len(classes))
         confusion = confusion_matrix(truth.argmax(1), given, len(classes) + 1)[:-1]
-        summary["confusion"] = (confusion if isinstance(predictor, Classifier) else confusion[:, :-1]).tolist()
-    embeddings = outputs[:, len(predictor.model.labels.classes) :].numpy()
-    return Validation(summary, predictor, collection, truth, probabilities, embeddings)
+        summary["confusion"] = (confusion if isinstance(classifier, TaughtClassifier) else confusion[:, :-1]).tolist()
+    run = None if isinstance(model, Classifier) else find_run(model)
+    return Validation(summary, classifier, collection, truth, probabilities, run.history if run else {})
 
 
 def _truth(collection: Collection, classes: list[str], multi_label: bool) -> np.ndarray:

@@ -19,9 +19,7 @@ from fewleaf.data.splits import fold_numbers
 from fewleaf.errors import FewleafError
 from fewleaf.evaluation.scoring import background_accuracy, corner_colours
 from fewleaf.files import StrPath
-from fewleaf.model.choice import ModelLike, choose_model
-from fewleaf.model.device import choose_device
-from fewleaf.model.embedding import Embedder
+from fewleaf.model.opening import ModelLike, open_model
 
 _GIVEAWAY = 0.25  # of the way from chance to perfect
 _SUSPECT_MARGIN = 0.5
@@ -127,7 +125,7 @@ def _suspects(collection: Collection, model: ModelLike, seed: int, device: str |
     from sklearn.linear_model import Ridge
     from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-    embeddings = Embedder(choose_model(model).model, choose_device(device)).embed(collection.photos)
+    embeddings = open_model(model, device).encoder.embed(collection.photos)
     features = torch.nn.functional.normalize(embeddings - embeddings.mean(0), dim=-1).numpy()
     folds = PredefinedSplit(fold_numbers(collection, 5, seed))
     if folds.get_n_splits() < 2:

@@ -15,7 +15,7 @@ from fewleaf.data.drawn import MARKER
 from fewleaf.data.episodes import Episode, EpisodeSampler, EpisodeSource
 from fewleaf.data.loading import DataLike, load_collection
 from fewleaf.data.reading import Reading
-from fewleaf.errors import FewleafError
+from fewleaf.errors import FewleafError, option
 from fewleaf.evaluation.metrics import class_scores, confusion_matrix, one_against_rest
 from fewleaf.evaluation.scoring import (
     background_accuracy,
@@ -25,10 +25,8 @@ from fewleaf.evaluation.scoring import (
     predict_episodes,
 )
 from fewleaf.heads import FewShotHead
-from fewleaf.model.choice import ModelLike, choose_model
-from fewleaf.model.device import choose_device
-from fewleaf.model.embedding import Embedder
-from fewleaf.progress import note
+from fewleaf.model.opening import ModelLike, find_run, open_model
+from fewleaf.model.run import Run, newest_run
 
 TARGETS = ("guava", "jamun", "cassava")
 
@@ -75,26 +73,28 @@ def evaluate(
     **reading: Unpack[Reading],
 ) -> Evaluation:
     """Scores every head on the same episodes, for each set and number of shots. `ways=None` takes every class."""
-    chosen, place = choose_model(model), choose_device(device)
-    scorers = {name: chosen.model.head_named(name) for name in _listed(heads or chosen.model.head_name)}
+    if (model := model or newest_run("meta-train", finished=True)) is None:
+        raise FewleafError(f"No run was finished here. Meta-train first, or use {option('model', 'builtin')}.")
+    chosen, run = open_model(model, device), find_run(model)
+    encoder = chosen.encoder
+    scorers = {name: chosen.head_named(name) for name in _listed(heads or chosen.head_name)}
     loaded = [load_collection(each, **reading) for each in _listed(data)]
-    collections = {name: unseen(each, chosen.model.seen) for name, each in zip(_names(loaded), loaded, strict=True)}
+    collections = {name: chosen.provenance.unseen(each) for name, each in zip(_names(loaded), loaded, strict=True)}
     # Every set's episodes are drawn first, so that a class that is too small is named before the long work.
     draw = episode_source or partial(_sampled, ways)
     plans = {
         name: [draw(each, k, queries, episodes, seed) for k in dict.fromkeys(_listed(shots))]
         for name, each in collections.items()
     }
-    record = chosen.run.record if chosen.run else {}
     about = {
-        "model": chosen.name,
-        "backbone": chosen.model.spec.name,
-        "recipe": record.get("recipe", {}).get("name"),
-        "mode": record.get("mode"),
-        "photos_used": record.get("photos_used"),
+        "model": str(model.folder if isinstance(model, Run) else model),
+        "backbone": encoder.spec.name,
+        "recipe": run and run.recipe["name"],
+        "mode": run and run.mode,
+        "photos_used": run and run.photos_used,
         "seed": seed,
-        "device": place.name,
-        "precision": place.precision,
+        "device": encoder.runtime.name,
+        "precision": encoder.runtime.precision,
         "fewleaf": __version__,
         "drawn": any((each.root / MARKER).exists() for each in loaded),
         "sets": {
@@ -102,23 +102,12 @@ def evaluate(
             for (name, each), whole in zip(collections.items(), loaded, strict=True)
         },
     }
-    evaluation, embedder = Evaluation(about, record.get("history", {}).get("loss", [])), Embedder(chosen.model, place)
+    evaluation = Evaluation(about, run.history["loss"] if run else [])
     for name, collection in collections.items():
-        embeddings = embedder.embed(collection.photos)
+        embeddings = encoder.embed(collection.photos)
         evaluation.sets[name] = collection, embeddings
         evaluation.results += _results(name, collection, embeddings, plans[name], scorers)
     return evaluation
-
-
-def unseen(collection: Collection, seen: set[str]) -> Collection:
-    """Without the photos that the model learned from, or their copies."""
-    groups = {photo.group for photo in collection.photos if photo.digest in seen}
-    rest = collection.subset(at for at, photo in enumerate(collection.photos) if photo.group not in groups)
-    if not rest.photos:
-        raise FewleafError(f"The model learned from every photo in {collection.name}. Score it on other photos.")
-    if groups:
-        note(f"{collection.name}: left out {len(collection) - len(rest)} photos that the model learned from.")
-    return rest
 
 
 def _sampled(

@@ -9,7 +9,6 @@ from sklearn import metrics
 
 from fewleaf.data.collection import Collection
 from fewleaf.evaluation.metrics import class_scores
-from fewleaf.model.labels import Labels
 
 
 def commonest_answer(collection: Collection) -> list[str]:
@@ -26,9 +25,9 @@ def average_precisions(truth: np.ndarray, scores: np.ndarray) -> list[float | No
     return [float(metrics.average_precision_score(*pair)) if pair[0].any() else None for pair in columns]
 
 
-def quality(truth: np.ndarray, scores: np.ndarray, labels: Labels) -> float:
+def quality(truth: np.ndarray, scores: np.ndarray, multi_label: bool) -> float:
     """Macro AP for multi-label data, and accuracy otherwise."""
-    if labels.multi_label:
+    if multi_label:
         return float(np.mean([value for value in average_precisions(truth, scores) if value is not None]))
     return float((truth.argmax(1) == scores.argmax(1)).mean())
 

@@ -1,11 +1,11 @@
 """What every few-shot head offers."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+
+State = tuple[Tensor, ...]  # all that a method keeps of a support
 
 
 class Support(NamedTuple):
@@ -31,15 +31,19 @@ class Support(NamedTuple):
 
 
 class FewShotHead(nn.Module):
-    """Scores each query on its own against a support. A subclass writes `forward`."""
+    """A few-shot method. A subclass writes `forward`, or else `classify`, with `adapt` for the support's share."""
+
+    is_transductive = False  # whether a query's answer depends on the other queries
 
     def __init__(self, dim: int) -> None:
         super().__init__()
 
     def forward(self, support: Support, queries: Tensor) -> Tensor:
         """(..., queries, dim) -> logits (..., queries, ways)."""
-        raise NotImplementedError
+        return self.classify(self.adapt(support), queries)
 
-    def adapt(self, support: Support) -> Callable[[Tensor], Tensor]:
-        """The head with its support fixed. Override it to do the support's share of the work once."""
-        return partial(self, support)
+    def adapt(self, support: Support) -> State:
+        return support
+
+    def classify(self, state: State, queries: Tensor) -> Tensor:
+        return self(Support(*state), queries)

@@ -1,12 +1,10 @@
 """Ridge regression onto one-hot labels, solved in closed form (Bertinetto et al., 2019)."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fewleaf.heads.base import FewShotHead, Support
+from fewleaf.heads.base import FewShotHead, State, Support
 
 
 class RidgeHead(FewShotHead):
@@ -16,18 +14,19 @@ class RidgeHead(FewShotHead):
     scale = 10.0
     saturation = 20
 
-    def forward(self, support: Support, queries: Tensor) -> Tensor:
-        return self.adapt(support)(queries)
-
-    def adapt(self, support: Support) -> Callable[[Tensor], Tensor]:
+    def adapt(self, support: Support) -> State:
         unit = Support(F.normalize(support.embeddings, dim=-1), support.labels)
         centre, counts = unit.prototypes().mean(-2, keepdim=True), support.counts()
         ways = counts.shape[-1]
         examples = F.normalize(unit.embeddings - centre, dim=-1)
         crowding = support.labels @ (counts / counts.mean(-1, keepdim=True)).unsqueeze(-1)
         gram = examples @ examples.mT + torch.diag_embed(self.alpha * crowding.squeeze(-1))
-        weights = examples.mT @ torch.linalg.solve(gram, support.labels - 1 / ways)
+        solver = "cpu" if gram.is_mps else gram.device  # on MPS, solve's gradient has been missing or wrong
+        solved = torch.linalg.solve(gram.to(solver), support.labels.to(solver) - 1 / ways).to(gram.device)
         # New photos of a class with few examples score lower, by about this factor, however examples are weighted.
-        reach = (counts / (counts + self.saturation)).sqrt().unsqueeze(-2)
-        gains = self.scale * reach.mean(-1, keepdim=True) / reach
-        return lambda queries: gains * (F.normalize(F.normalize(queries, dim=-1) - centre, dim=-1) @ weights + 1 / ways)
+        shrinkage = (counts / (counts + self.saturation)).sqrt().unsqueeze(-2)
+        return centre, examples.mT @ solved, self.scale * shrinkage.mean(-1, keepdim=True) / shrinkage
+
+    def classify(self, state: State, queries: Tensor) -> Tensor:
+        centre, weights, gains = state
+        return gains * (F.normalize(F.normalize(queries, dim=-1) - centre, dim=-1) @ weights + 1 / gains.shape[-1])

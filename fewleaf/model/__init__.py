@@ -1,1 +1,1 @@
-"""A backbone with its head and preprocessing, its stored forms, and embedding photos with it."""
+"""The core: an encoder, what it has learned from, a classifier, and their stored forms."""

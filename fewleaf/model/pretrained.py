@@ -1,104 +1,113 @@
 """Finding pretrained timm weights, as safetensors only, and building the network around them."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file
-from torch import Tensor
 
-from fewleaf.backbones import Preprocessing
+from fewleaf.backbones import Preprocessing, Weights
 from fewleaf.cache import Cache
 from fewleaf.data.inspection import stamp_of
 from fewleaf.data.photos import digest_of
 from fewleaf.errors import FewleafError
 from fewleaf.progress import note
 
-T = TypeVar("T")
 _LARGEST_NATIVE_SIZE = 384  # DINOv2's own 518² costs five times as much as 224²
+_HUB, _FILE = "hf-hub:", "model.safetensors"
+# The commits of the weights that fewleaf's own recipes name. Any others are pinned when they are first used.
+REVISIONS = {
+    "vit_base_patch16_224.augreg2_in21k_ft_in1k": "063c6c38a5d8510b2e57df480445e94b231dad2c",
+    "vit_small_patch16_224.augreg_in21k_ft_in1k": "7e2c55630205e1266030f18370f4c6ed1a514b52",
+    "vit_tiny_patch16_224.augreg_in21k_ft_in1k": "7d3afdd0cf93ad84d986eb2d6bcc5812ebd0b106",
+}
 
 
 class PretrainedSource:
-    """Builds timm networks, and records each one's full name and the SHA-256 of its weights."""
+    """A backbone's `pretrained`. It records the weights that were used, and refuses any but the `expected`."""
 
-    def __init__(self, expected: dict[str, str] | None = None) -> None:
-        self.expected = expected or {}
-        self.used: dict[str, str] = {}
+    def __init__(self, expected: Sequence[Weights] = ()) -> None:
+        self.expected = expected
+        self.used: list[Weights] = []
 
-    def __call__(self, name: str, size: int | None) -> Any:
-        import timm
-
-        name, config = _configuration(next((n for n in self.expected if n.split(".")[0] == name), name))
-        file = self._checked_file(name, config.hf_hub_id)
-        native = config.input_size[-1]
-        size = size or (native if native <= _LARGEST_NATIVE_SIZE else 224)
-        options: dict[str, Any] = {"img_size": size} if config.fixed_input_size and size != native else {}
-        if timm.models.model_entrypoint(name).__module__ == "timm.models.vision_transformer":
-            options["weight_init"] = "skip"
-        source = {"file": str(file), "custom_load": False}
-        try:
-            network: Any = timm.create_model(name, True, pretrained_cfg_overlay=source, **options)
-        except (RuntimeError, SafetensorError) as error:
-            raise FewleafError(f"{file} does not hold weights for {name} at {size}²: {str(error)[:200]}") from None
-        network.reset_classifier(0)  # only now: told to drop it while loading, timm would accept any file at all
-        network.preprocessing = Preprocessing(size, tuple(config.mean), tuple(config.std))
-        return network
-
-    def around(self, name: str, build: Callable[[dict[str, Tensor]], T]) -> T:
-        file = self._checked_file(name, f"timm/{name}")
-        try:
-            return build(load_file(file))
-        except (KeyError, RuntimeError, SafetensorError) as error:
-            raise FewleafError(f"{file} does not hold weights for {name}: {str(error)[:200]}") from None
-
-    def _checked_file(self, name: str, repository: str) -> Path:
-        file = weights_file(name, repository)
-        self.used[name] = _digest(file)
-        if self.expected.get(name, self.used[name]) != self.used[name]:
+    def __call__(self, name: str, size: int | None) -> Callable[[], Any]:
+        wanted = next((each for each in self.expected if name in (each.name, each.name.split(".")[0])), None)
+        name, repository = _locate(wanted.name if wanted else name)
+        pinned, file = (wanted and wanted.revision) or REVISIONS.get(name, "main"), None
+        for file in weights_files(name, repository, pinned):
+            if not wanted or _digest(file) == wanted.sha256:
+                revision = file.parent.name if file.parent.parent.name == "snapshots" else pinned
+                self.used.append(Weights(name, _digest(file), repository, revision))
+                return partial(_build, self.used[-1], file, size)
+        if file and wanted:
             raise FewleafError(
-                f"{file} is not the {name} that this model was made with (SHA-256 {self.expected[name]}). "
+                f"{file} is not the {name} that this model was made with (SHA-256 {wanted.sha256}). "
                 "Set FEWLEAF_WEIGHTS to that file."
             )
-        return file
+        raise FewleafError(
+            f"The weights of {name} are not cached and could not be downloaded. With no network, fetch "
+            f"https://huggingface.co/{repository}/resolve/{pinned}/{_FILE} on another machine and set FEWLEAF_WEIGHTS "
+            "to that file."
+        )
 
 
-def weights_file(name: str, repository: str) -> Path:
-    """From $FEWLEAF_WEIGHTS, else Hugging Face's cache, else a download."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
+def weights_files(name: str, repository: str, revision: str) -> Iterator[Path]:
+    """From $FEWLEAF_WEIGHTS; else the revision, cached or downloaded; else `main`, for mirrors that have no other."""
     if setting := os.environ.get("FEWLEAF_WEIGHTS"):
         local = Path(setting).expanduser()
-        if local.is_file() and local.suffix == ".safetensors":
-            return local
-        if not local.is_dir():
+        if not (local.is_dir() or (local.is_file() and local.suffix == ".safetensors")):
             raise FewleafError(f"FEWLEAF_WEIGHTS must be a .safetensors file or a folder of them, not {setting}.")
-        if (local / f"{name}.safetensors").exists():
-            return local / f"{name}.safetensors"
-    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors"), str):
-        return Path(cached)
-    note(f"Downloading the weights of {name}.")
-    try:
-        return Path(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:  # the hub's client raises its own errors and its HTTP library's
-        raise FewleafError(
-            f"The weights of {name} are not cached and could not be downloaded ({type(error).__name__}). With no "
-            f"network, fetch https://huggingface.co/{repository}/resolve/main/model.safetensors on another machine "
-            "and set FEWLEAF_WEIGHTS to that file."
-        ) from error
+        if (file := local / f"{name}.safetensors" if local.is_dir() else local).exists():
+            yield file
+            return
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    for each in dict.fromkeys([revision, "main"]):
+        found = try_to_load_from_cache(repository, _FILE, revision=each)
+        if not isinstance(found, str):
+            note(f"Downloading the weights of {name}.")
+            with suppress(Exception):  # the hub's client raises its own errors and its HTTP library's
+                found = hf_hub_download(repository, _FILE, revision=each)
+        if isinstance(found, str):
+            yield Path(found)
 
 
-def _configuration(name: str) -> tuple[str, Any]:
+def _locate(name: str) -> tuple[str, str]:
+    """The name with its tag, and its repository. fewleaf's own models are found without importing timm."""
+    if name in REVISIONS or name.startswith(_HUB):
+        return name, name.removeprefix(_HUB) if name.startswith(_HUB) else f"timm/{name}"
     import timm
 
+    with suppress(RuntimeError):  # an unknown tag
+        if timm.is_model(name) and (config := timm.get_pretrained_cfg(name)) and config.hf_hub_id:
+            return f"{name.split('.')[0]}.{config.tag}" if config.tag else name, config.hf_hub_id
+    raise FewleafError(f"{name!r} is not a run's folder, `builtin`, or a timm model with weights on the hub.")
+
+
+def _build(weights: Weights, file: Path, size: int | None) -> Any:
+    import timm
+
+    if weights.name.startswith(_HUB):
+        config, name, options = timm.models.load_model_config_from_hf(f"{weights.repository}@{weights.revision}")
+    else:
+        config, name, options = timm.get_pretrained_cfg(weights.name).to_dict(), weights.name, {}  # type: ignore[union-attr]
+    native = config["input_size"][-1]
+    size = size or (native if native <= _LARGEST_NATIVE_SIZE else 224)
+    if config.get("fixed_input_size") and size != native:
+        options["img_size"] = size
+    if timm.models.model_entrypoint(name).__module__ == "timm.models.vision_transformer":
+        options["weight_init"] = "skip"
+    config |= {"file": str(file), "custom_load": False, "source": None}
     try:
-        config = timm.get_pretrained_cfg(name) if timm.is_model(name) else None
-    except RuntimeError:  # an unknown tag
-        config = None
-    if config is None or not config.hf_hub_id:
-        raise FewleafError(f"{name!r} is not a run's folder, `builtin`, or a timm model with weights on the hub.")
-    return f"{name.split('.')[0]}.{config.tag}" if config.tag else name, config
+        network: Any = timm.create_model(name, True, pretrained_cfg=config, **options)
+    except (RuntimeError, SafetensorError) as error:
+        raise FewleafError(f"{file} does not hold weights for {weights.name} at {size}²: {str(error)[:200]}") from None
+    network.reset_classifier(0)  # only now: told to drop it while loading, timm would accept any file at all
+    network.preprocessing = Preprocessing(size, tuple(config["mean"]), tuple(config["std"]))
+    return network
 
 
 def _digest(file: Path) -> str:

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from fewleaf.data.framing import thumbnail
 from fewleaf.data.photos import PhotoLike, UnreadablePhoto
-from fewleaf.diagnosis.classifier import Classifier
-from fewleaf.diagnosis.explain import heat_map, overlay
-from fewleaf.diagnosis.predictor import Diagnosis, Predictor
+from fewleaf.diagnosis.heat_map import heat_map, overlay
+from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.files import StrPath
+from fewleaf.model.classifier import Classifier, Diagnosis
 from fewleaf.progress import track
 from fewleaf.report.page import Block, Picture, gallery, heading, text, write_page
 from fewleaf.report.tables import percent
@@ -23,11 +23,11 @@ def in_words(diagnosis: Diagnosis) -> str:
     return f"{diagnosis.label} ({percent(diagnosis.confidence)}){following}"
 
 
-def evidence(predictor: Predictor, photo: PhotoLike, output: Tensor) -> list[Picture]:
+def evidence(classifier: Classifier, photo: PhotoLike, output: Tensor) -> list[Picture]:
     """The photo as the model saw it, its heat map and, for a few-shot classifier, the nearest examples."""
-    pixels = predictor.embedder.read(photo)
-    heated = overlay(pixels, heat_map(predictor, pixels))
-    nearest = predictor.nearest(output) if isinstance(predictor, Classifier) else []
+    pixels = classifier.encoder.read(photo)
+    heated = overlay(pixels, heat_map(classifier, pixels))
+    nearest = classifier.nearest(output) if isinstance(classifier, TaughtClassifier) else []
     return [
         Picture(thumbnail(pixels, 224), "The photo"),
         Picture(thumbnail(heated, 224), "Evidence for the likeliest class"),
@@ -35,13 +35,13 @@ def evidence(predictor: Predictor, photo: PhotoLike, output: Tensor) -> list[Pic
     ]
 
 
-def write_explanations(predictor: Predictor, paths: Sequence[Path], folder: StrPath) -> Path:
+def write_explanations(classifier: Classifier, paths: Sequence[Path], folder: StrPath) -> Path:
     def blocks() -> Iterator[Block]:
-        outputs = track(predictor.embedder.stream(paths, cached=True), "Explaining", len(paths))
+        outputs = track(classifier.stream(paths, cached=True), "Explaining", len(paths))
         for path, output in zip(paths, outputs, strict=True):
             yield heading(str(path))
-            yield text(in_words(predictor.diagnosis_of(output)))
+            yield text(in_words(classifier.diagnosis_of(output)))
             if not isinstance(output, UnreadablePhoto):
-                yield gallery(evidence(predictor, path, output))
+                yield gallery(evidence(classifier, path, output))
 
     return write_page(folder, "What decided each diagnosis", blocks())

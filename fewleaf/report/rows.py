@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from fewleaf.diagnosis.predictor import Diagnosis
 from fewleaf.files import StrPath, atomic
+from fewleaf.model.classifier import Diagnosis
 
 Write = Callable[[Mapping[str, Any]], object]
 DIAGNOSIS_COLUMNS = ["path", "label", "confidence", "runner_up", "error"]

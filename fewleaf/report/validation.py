@@ -20,7 +20,7 @@ def write_validation_report(validation: Validation, folder: StrPath) -> Path:
 
 
 def _blocks(validation: Validation, folder: StrPath) -> Iterator[Block]:
-    summary, classes = validation.summary, [str(name) for name in validation.predictor.classes]
+    summary, classes = validation.summary, [str(name) for name in validation.classifier.classes]
     yield text(validation_counts(summary))
     yield table(metrics_table(summary))
     yield heading("Classes")
@@ -40,12 +40,13 @@ def _blocks(validation: Validation, folder: StrPath) -> Iterator[Block]:
 
     yield heading("Features")
     names = [photo.labels[0] if len(photo.labels) == 1 else "several or none" for photo in validation.collection.photos]
+    embeddings = validation.classifier.encoder.embed(validation.collection.photos).numpy()
     for method in ("t-SNE", "PCA") if len(names) > 4 else ():
-        drawing = figures.projection(validation.embeddings, names, method)
+        drawing = figures.projection(embeddings, names, method)
         yield figure(drawing, folder, method.lower().replace("-", ""), f"{method} of the embeddings.")
-    if history := validation.predictor.history:
+    if history := validation.history:
         shown = [validation.collection.photos[at].path for at in dict.fromkeys(truth.argmax(0)[truth.any(0)])][:4]
-        drawing = figures.panels([feature_panels(validation.predictor, path) for path in shown])
+        drawing = figures.panels([feature_panels(validation.classifier, path) for path in shown])
         yield figure(drawing, folder, "feature-maps", "Each stage's mean over channels, and the region of interest.")
         yield heading(f"Training: epoch {history['best_epoch']} of {len(history['epochs'])} was kept")
         yield figure(figures.loss_curve(history["loss"], "step"), folder, "loss", "The training loss.")

@@ -16,13 +16,13 @@ from scipy.ndimage import binary_dilation
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewleaf.backbones import BackboneSpec
+from fewleaf.backbones import EncoderSpec
 from fewleaf.data.photos import PhotoLike, UnreadablePhoto, read_photo
 from fewleaf.errors import FewleafError, require_at_least
 from fewleaf.files import StrPath
-from fewleaf.model.device import choose_device, seeded
-from fewleaf.model.embedding import Embedder, as_images
-from fewleaf.model.model import Model
+from fewleaf.model.encoder import Encoder
+from fewleaf.model.runtime import choose_runtime, seeded
+from fewleaf.model.streaming import as_images
 from fewleaf.progress import track
 from fewleaf.severity.masks import BACKGROUND, LEAF, SYMPTOM, read_mask, support_pairs
 
@@ -49,9 +49,8 @@ class Seen(NamedTuple):
 class SeverityEstimator:
     def __init__(self, *, seed: int = 0, device: str | None = None) -> None:
         require_at_least(0, seed=seed)
-        model = Model(BackboneSpec("lesion-vit-small", size=_INPUT), "ridge")  # ViT-B is slower, and no better here
-        self.embedder, self.seed = Embedder(model, choose_device(device)), seed
-        self.embedder.batch = 1
+        spec = EncoderSpec("lesion-vit-small", size=_INPUT)  # ViT-B is slower, and no better here
+        self.encoder, self.seed = Encoder(spec, choose_runtime(device), batch=1), seed
 
     def fit(self, support: StrPath | Sequence[tuple[Path, Path]]) -> Self:
         """From a folder with images/ and masks/, or from (photo, mask) paths."""
@@ -92,12 +91,10 @@ class SeverityEstimator:
 
     def _see(self, photo: PhotoLike, size: tuple[int, int] | None = None) -> Seen:
         image = read_photo(photo, _INPUT)
-        square = as_images(torch.tensor(self.embedder.read(image)[None])).to(self.embedder.device.place)
-        maps = self.embedder.run(square, lambda images: self.embedder.copy.backbone.feature_maps(images)[-1])
+        tokens = self.encoder.infer(as_images(torch.tensor(self.encoder.read(image)[None])), "tokens")
+        patches = F.normalize(tokens[0, 1:].float().cpu()).unflatten(0, (_INPUT // 16, -1))
         small = image.resize(size) if size else _working(image, Image.Resampling.BICUBIC)
-        return Seen(
-            as_images(torch.tensor(np.asarray(small)[None]))[0], F.normalize(maps.float().cpu())[0].permute(1, 2, 0)
-        )
+        return Seen(as_images(torch.tensor(np.asarray(small)[None]))[0], patches)
 
     def _fit_patches(self, seen: list[Seen], labels: list[Tensor]) -> None:
         grid = seen[0].patches.shape[0], seen[0].patches.shape[1]

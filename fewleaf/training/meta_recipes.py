@@ -3,45 +3,60 @@
 from dataclasses import dataclass, replace
 
 from fewleaf.data.augment import Augmentation
-from fewleaf.data.collection import Collection
-from fewleaf.data.episodes import Episode, EpisodeSampler
-from fewleaf.errors import require_at_least
+from fewleaf.data.reading import Reading
 from fewleaf.registry import Registry
+from fewleaf.training.settings import BaseRecipe, setting
 
 
 @dataclass(frozen=True)
-class MetaRecipe:
-    """The defaults are ViTRelNet's. Every field is an option of `meta_train`."""
+class MetaRecipe(BaseRecipe):
+    """The defaults are the ViTRelNet paper's."""
 
     name: str = "vitrelnet"
-    backbone: str = "vit_base_patch16_224.augreg2_in21k_ft_in1k"
-    blocks: int = 3
-    size: int | None = None
-    imagenet_statistics: bool = True  # as the paper normalises, whatever the weights were trained with
-    head: str = "relation"
-    loss: str = "mse"
-    episodes: int = 2500
-    ways: int = 10
-    shots: int = 5
-    queries: int = 5
-    within_crop: bool = False  # episodes of one crop's classes, so that they separate diseases and not species
-    backbone_lr: float = 1e-5
-    head_lr: float = 1e-4
+    backbone: str = setting("vit_base_patch16_224.augreg2_in21k_ft_in1k", "a timm model, a backbone's name or a run")
+    blocks: int = setting(3, "how many of the last blocks train")
+    size: int | None = setting(None, "photos are squashed to this square", least=32)
+    imagenet_statistics: bool = setting(True, "normalise as the paper does, whatever the weights were trained with")
+    head: str = setting("relation", "the few-shot method")
+    loss: str = setting("mse", "mse, cross-entropy or bce")
+    episodes: int = setting(2500, "training episodes", least=1)
+    ways: int = setting(10, "classes in an episode")
+    shots: int = setting(5, "support photos a class")
+    queries: int = setting(5, "query photos a class")
+    within_crop: bool = setting(False, "episodes of one crop's classes, so that they part diseases and not species")
+    backbone_lr: float = setting(1e-5, "the backbone's learning rate", least=0)
+    head_lr: float = setting(1e-4, "the head's learning rate", least=0)
     augmentation: Augmentation | None = Augmentation()  # noqa: RUF009
-    chunk: int | None = None  # the most photos in one pass
-    exact: bool = False  # turns off the three shortcuts below
-    views: int = 2  # augmented views kept of each photo
-    tokens: int = 48  # random patch tokens that the trained blocks see; 0 keeps all
-    pool: int = 128  # the most photos drawn on from each class
+    chunk: int | None = setting(None, "the most photos in one pass: less memory, the same result", least=1)
+    exact: bool = setting(False, "fresh augmentation for each draw, every token and every photo")
+    views: int = setting(2, "augmented views kept of each photo", least=1)
+    tokens: int = setting(48, "random patch tokens that the trained blocks see; 0 keeps all", least=0)
+    pool: int = setting(128, "the most photos drawn on from each class", least=1)
 
-    def __post_init__(self) -> None:
-        require_at_least(1, views=self.views, pool=self.pool, chunk=self.chunk, episodes=self.episodes)
-        require_at_least(0, tokens=self.tokens, backbone_lr=self.backbone_lr, head_lr=self.head_lr)
-        require_at_least(32, size=self.size)
 
-    def draw_episodes(self, pool: Collection, seed: int) -> list[Episode]:
-        shape = {key: getattr(self, key) for key in ("ways", "shots", "queries", "episodes", "within_crop")}
-        return list(EpisodeSampler(pool, seed=seed, **shape).episodes())
+class MetaOptions(Reading, total=False):
+    """The same fields, for type checkers."""
+
+    name: str
+    backbone: str
+    blocks: int
+    size: int | None
+    imagenet_statistics: bool
+    head: str
+    loss: str
+    episodes: int
+    ways: int
+    shots: int
+    queries: int
+    within_crop: bool
+    backbone_lr: float
+    head_lr: float
+    augmentation: Augmentation | None
+    chunk: int | None
+    exact: bool
+    views: int
+    tokens: int
+    pool: int
 
 
 # Longer training fits PlantVillage better and other crops worse.

@@ -3,27 +3,26 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fewleaf.backbones.conv_transformer import HEAD_DIM, ConvAttention
-from fewleaf.errors import FewleafError
-from fewleaf.model.model import Model
+from fewleaf.errors import FewleafError, option
+from fewleaf.model.encoder import Encoder
 
 
-def attention_layers(model: Model) -> list[ConvAttention]:
-    layers = [layer for layer in model.backbone.modules() if isinstance(layer, ConvAttention)]
+def attention_layers(encoder: Encoder) -> list[ConvAttention]:
+    layers = [layer for layer in encoder.modules() if isinstance(layer, ConvAttention)]
     if not layers:
-        raise FewleafError(f"Only cvit and clt can be pruned, not {model.spec.name}. Add --keep-heads 1.")
+        raise FewleafError(f"Only cvit and clt can be pruned, not {encoder.spec.name}. Use {option('keep_heads', 1)}.")
     return layers
 
 
-def prune_heads(model: Model, keep: float, run_photos: Callable[[], object]) -> None:
+def prune_heads(encoder: Encoder, keep: float, run_photos: Callable[[], object]) -> None:
     """A head's importance is the sum of its output's absolute values over the photos that `run_photos` runs."""
-    layers = attention_layers(model)
+    layers = attention_layers(encoder)
     sums: dict[object, list[Any]] = {layer.out: [0, 0, 0, 0] for layer in layers}
 
     def watch(projection: object, inputs: tuple[Tensor]) -> None:
@@ -40,11 +39,9 @@ def prune_heads(model: Model, keep: float, run_photos: Callable[[], object]) -> 
         importance, mean = sizes.view(-1, HEAD_DIM).sum(1), total / tokens
         count = math.ceil(round(keep * len(importance), 2))
         layer.keep_heads(importance.topk(count).indices, mean, products / tokens - mean.outer(mean))
-    heads = {layer.out.out_features: layer.out.in_features // HEAD_DIM for layer in layers}  # one width a stage
-    model.spec = replace(model.spec, options=model.spec.options | {"heads": list(heads.values())})
 
 
-def measure(model: Model, validation_f1: Callable[[], float]) -> dict[str, float]:
+def measure(model: nn.Module, validation_f1: Callable[[], float]) -> dict[str, float]:
     validation_f1()  # the first pass at a new shape is slow
     began = time.perf_counter()
     f1 = validation_f1()

@@ -4,50 +4,35 @@ import math
 from dataclasses import dataclass, replace
 
 from fewleaf.data.augment import Augmentation
-from fewleaf.data.framing import CROPS
-from fewleaf.errors import require_at_least, require_one_of
+from fewleaf.data.reading import Reading
 from fewleaf.registry import Registry
+from fewleaf.training.settings import BaseRecipe, setting
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Every field is an option of `train`."""
-
-    name: str
-    backbone: str
-    blocks: int | None = None  # None trains the whole backbone
-    size: int | None = None
-    crop: str = "none"
-    head: str = "linear"
-    loss: str = "cross-entropy"  # multi-label data takes bce in place of a softmax loss
-    gamma_positive: float = 1.0  # these two belong to the asymmetric loss
-    gamma_negative: float = 4.0
-    epochs: int = 30
-    batch: int = 32
-    chunk: int | None = None  # the most photos in one pass; gradients accumulate over a batch
-    lr: float = 1e-3
-    backbone_lr: float | None = None  # None is `lr`
-    weight_decay: float = 0.0
-    schedule: str = "constant"
-    warmup: float = 1 / 12  # the share of a cosine schedule that rises, from a fiftieth of the rate
+class Recipe(BaseRecipe):
+    backbone: str = setting("lenet", "a timm model, a backbone's name or a run")
+    blocks: int | None = setting(None, "how many of the last blocks train, if not the whole backbone")
+    size: int | None = setting(None, "photos are squashed to this square", least=32)
+    crop: str = setting("none", "the part of a photo to keep", choices=("none", "centre", "leaf"))
+    head: str = setting("linear", "linear, mlp, probe, query2label or pyramid")
+    loss: str = setting("cross-entropy", "cross-entropy, f-softmax, bce, asymmetric or arcface")
+    gamma_positive: float = setting(1.0, "the asymmetric loss's γ+", least=0)
+    gamma_negative: float = setting(4.0, "the asymmetric loss's γ-", least=0)
+    epochs: int = setting(30, "passes over the training photos", least=1)
+    batch: int = setting(32, "photos in a step", least=1)
+    chunk: int | None = setting(None, "the most photos in one pass; gradients accumulate over a batch", least=1)
+    lr: float = setting(1e-3, "the learning rate", least=0)
+    backbone_lr: float | None = setting(None, "the backbone's, if it differs", least=0)
+    weight_decay: float = setting(0.0, "AdamW's decay, which skips norms and biases", least=0)
+    schedule: str = setting("constant", "how the rate changes", choices=("constant", "cosine", "one-cycle"))
+    warmup: float = setting(1 / 12, "the share of a cosine schedule that rises, from a fiftieth of the rate", least=0)
     augmentation: Augmentation | None = None
-    views: int = 0  # views of each photo cached through the frozen blocks; 0 augments afresh for every draw
-    tokens: int = 0  # random patch tokens that a ViT's trained blocks see; 0 keeps all
-    select: str = "score"  # keep the epoch with the best validation score, or the lowest validation loss
-    thresholds: str = "per-class"
-    keep_heads: float = 1.0  # below 1, LeIAP prunes attention heads after training
-
-    def __post_init__(self) -> None:
-        require_at_least(1, epochs=self.epochs, batch=self.batch, chunk=self.chunk)
-        require_at_least(0, lr=self.lr, backbone_lr=self.backbone_lr, views=self.views, tokens=self.tokens)
-        require_at_least(0, gamma_positive=self.gamma_positive, gamma_negative=self.gamma_negative)
-        require_at_least(0, weight_decay=self.weight_decay)
-        require_at_least(0.01, keep_heads=self.keep_heads)
-        require_at_least(32, size=self.size)
-        require_one_of(CROPS, crop=self.crop)
-        require_one_of(("constant", "cosine", "one-cycle"), schedule=self.schedule)
-        require_one_of(("score", "loss"), select=self.select)
-        require_one_of(("shared", "per-class"), thresholds=self.thresholds)
+    views: int = setting(0, "views of each photo cached through the frozen blocks; 0 augments afresh", least=0)
+    tokens: int = setting(0, "random patch tokens that a ViT's trained blocks see; 0 keeps all", least=0)
+    select: str = setting("score", "the validation figure that picks the epoch to keep", choices=("score", "loss"))
+    thresholds: str = setting("per-class", "for multi-label data", choices=("shared", "per-class"))
+    keep_heads: float = setting(1.0, "the share of attention heads that pruning keeps; 1 turns it off", least=0.01)
 
     def rate(self, done: float) -> float:
         """The factor on the learning rate when this share of training is done."""
@@ -58,6 +43,34 @@ class Recipe:
         if done < self.warmup:
             return 0.02 + 0.98 * done / self.warmup
         return _ease(1, 0, (done - self.warmup) / (1 - self.warmup))
+
+
+class Options(Reading, total=False):
+    """The same fields, for type checkers."""
+
+    name: str
+    backbone: str
+    blocks: int | None
+    size: int | None
+    crop: str
+    head: str
+    loss: str
+    gamma_positive: float
+    gamma_negative: float
+    epochs: int
+    batch: int
+    chunk: int | None
+    lr: float
+    backbone_lr: float | None
+    weight_decay: float
+    schedule: str
+    warmup: float
+    augmentation: Augmentation | None
+    views: int
+    tokens: int
+    select: str
+    thresholds: str
+    keep_heads: float
 
 
 def _ease(start: float, end: float, done: float) -> float:

@@ -9,9 +9,11 @@ from torch import Tensor
 from fewleaf.cache import Cache, key_of
 from fewleaf.data.augment import Augmentation
 from fewleaf.data.collection import Photo
-from fewleaf.model.device import CPU
-from fewleaf.model.embedding import Embedder, as_images
-from fewleaf.model.model import tensor_bytes
+from fewleaf.data.transforms import augment
+from fewleaf.model.encoder import Encoder, Feature
+from fewleaf.model.runtime import CPU
+from fewleaf.model.stored import tensor_bytes
+from fewleaf.model.streaming import as_images, checked_bytes
 from fewleaf.parallel import batched, thread_map
 from fewleaf.progress import track
 
@@ -25,10 +27,12 @@ class FreshViews:
 
     pixel_bytes = PIXEL_BYTES
 
-    def __init__(self, embedder: Embedder, photos: Sequence[Photo], augmentation: Augmentation | None) -> None:
-        self.embedder, self.photos, self.augmentation = embedder, photos, augmentation
-        keep = lru_cache(self.pixel_bytes // (3 * embedder.size**2))
-        self.pixels = keep(lambda index: torch.tensor(embedder.read_checked(photos[index])).to(embedder.device.place))
+    def __init__(
+        self, encoder: Encoder, feature: Feature, photos: Sequence[Photo], augmentation: Augmentation | None
+    ) -> None:
+        self.encoder, self.feature, self.photos, self.augmentation = encoder, feature, photos, augmentation
+        keep = lru_cache(self.pixel_bytes // (3 * encoder.size**2))
+        self.pixels = keep(lambda at: torch.tensor(encoder.read(checked_bytes(photos[at]))).to(encoder.runtime.device))
         self.decoded: set[int] = set()
 
     def __call__(self, views: Sequence[View]) -> Tensor:
@@ -37,16 +41,14 @@ class FreshViews:
         images = torch.cat(
             [self._augmented(batch) for batch in batched(zip(padded, self._pixels(padded), strict=True), size)]
         )
-        images = images[: len(views)]
-        if self.embedder.model.backbone.frozen_stage is None:
-            return self.embedder.model.preprocessing.normalise(images)
-        return self.embedder.run(images, self.embedder.copy.backbone.frozen).to(self.embedder.device.dtype)
+        hidden = self.encoder.infer(images[: len(views)], self.feature)
+        return hidden if self.feature == "images" else hidden.to(self.encoder.runtime.dtype)
 
     def fill(self, views: Sequence[View]) -> None:
         """Gets ready for these views."""
 
     def augmented_at_once(self, count: int) -> int:
-        return 1 if self.embedder.device.place == CPU else count  # one photo stays in the processor's cache
+        return 1 if self.encoder.runtime.device == CPU else count  # one photo stays in the processor's cache
 
     def _pixels(self, views: Sequence[View]) -> list[Tensor]:
         indices = [index for index, _ in views]
@@ -57,7 +59,7 @@ class FreshViews:
     def _augmented(self, batch: Sequence[tuple[View, Tensor]]) -> Tensor:
         images = as_images(torch.stack([pixels for _, pixels in batch]))
         seeds = [(int(self.photos[index].digest[:16], 16), number) for (index, number), _ in batch]
-        return self.augmentation(images, seeds) if self.augmentation else images
+        return augment(images, self.augmentation, seeds) if self.augmentation else images
 
 
 class CachedViews(FreshViews):
@@ -65,11 +67,13 @@ class CachedViews(FreshViews):
 
     pixel_bytes = 20_000_000
 
-    def __init__(self, embedder: Embedder, photos: Sequence[Photo], augmentation: Augmentation | None) -> None:
-        super().__init__(embedder, photos, augmentation)
-        self.cache, self.base = Cache("features"), (embedder.key(frozen_only=True), augmentation)
+    def __init__(
+        self, encoder: Encoder, feature: Feature, photos: Sequence[Photo], augmentation: Augmentation | None
+    ) -> None:
+        super().__init__(encoder, feature, photos, augmentation)
+        self.cache, self.base = Cache("features"), (encoder.key(feature), augmentation)
         self.shape = super().__call__([(0, 0)]).shape[1:]
-        self.room = VIEW_BYTES // (self.shape.numel() * embedder.device.dtype.itemsize)
+        self.room = VIEW_BYTES // (self.shape.numel() * encoder.runtime.dtype.itemsize)
         self.memory: dict[bytes, bytes] = {}
 
     def __call__(self, views: Sequence[View]) -> Tensor:
@@ -78,19 +82,19 @@ class CachedViews(FreshViews):
         if absent := [key for key in keys if key not in found]:
             found |= self._remember(self.cache.get(absent))
             found |= self._compute({key: view for key, view in zip(keys, views, strict=True) if key not in found})
-        device = self.embedder.device
-        joined = torch.frombuffer(bytearray().join(found[key] for key in keys), dtype=device.dtype)
-        return joined.view(-1, *self.shape).to(device.place)
+        runtime = self.encoder.runtime
+        joined = torch.frombuffer(bytearray().join(found[key] for key in keys), dtype=runtime.dtype)
+        return joined.view(-1, *self.shape).to(runtime.device)
 
     def fill(self, views: Sequence[View]) -> None:
         keyed = dict(zip(self._keys(views), views, strict=True))
         held = self.cache.holds(list(keyed))
         new = [(key, view) for key, view in keyed.items() if key not in held]
-        for batch in batched(track(new, "Caching the frozen blocks", len(new), "view"), 8 * self.embedder.batch):
+        for batch in batched(track(new, "Caching the frozen blocks", len(new), "view"), 8 * self.encoder.batch):
             self._compute(dict(batch))
 
     def augmented_at_once(self, count: int) -> int:
-        return super().augmented_at_once(self.embedder.batch)  # one size, so one rounding
+        return super().augmented_at_once(self.encoder.batch)  # one size, so one rounding
 
     def _keys(self, views: Sequence[View]) -> list[bytes]:
         return [key_of(self.base, self.photos[index].digest, number) for index, number in views]

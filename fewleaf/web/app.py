@@ -10,7 +10,7 @@ from werkzeug.exceptions import HTTPException
 
 from fewleaf.data.photos import UnreadablePhoto
 from fewleaf.errors import FewleafError
-from fewleaf.web.notebook import Notebook
+from fewleaf.web.workspace import Workspace
 
 MAX_UPLOAD = 50_000_000
 _HEADERS = {
@@ -21,7 +21,7 @@ _HEADERS = {
 }
 
 
-def create_app(notebook: Notebook, token: str | None = None) -> Flask:
+def create_app(workspace: Workspace, token: str | None = None) -> Flask:
     """With no token, only requests addressed to loopback are answered."""
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_UPLOAD + 10_000
@@ -30,7 +30,7 @@ def create_app(notebook: Notebook, token: str | None = None) -> Flask:
     def route(rule: str, method: str = "GET") -> Any:
         def register(view: Any) -> None:
             def locked(**arguments: Any) -> Any:
-                with notebook.lock:
+                with workspace.lock:
                     return view(**arguments) or {}
 
             app.add_url_rule(rule, view.__name__, locked, methods=[method])
@@ -43,45 +43,45 @@ def create_app(notebook: Notebook, token: str | None = None) -> Flask:
 
     @route("/state")
     def state() -> dict:
-        return notebook.state() | {"max_upload": MAX_UPLOAD}
+        return workspace.state() | {"max_upload": MAX_UPLOAD}
 
     @route("/examples", "POST")
     def teach() -> None:
-        notebook.teach(request.form["label"], request.form["name"], request.files["photo"].stream)
+        workspace.teach(request.form["label"], request.form["name"], request.files["photo"].stream)
 
     @route("/examples/<digest>", "DELETE")
     def forget(digest: str) -> None:
-        notebook.forget(digest)
+        workspace.forget(digest)
 
     @route("/examples/<digest>")
     def example(digest: str) -> Response:
-        found = [each.thumbnail for each in notebook.classifier.examples if each.digest == digest]
+        found = [each.thumbnail for each in workspace.classifier.examples if each.digest == digest]
         return _jpeg(found[0]) if found else abort(404)
 
     @route("/results", "POST")
     def diagnose() -> None:
-        notebook.diagnose(request.form["name"], request.files["photo"].stream)
+        workspace.diagnose(request.form["name"], request.files["photo"].stream)
 
     @route("/results", "DELETE")
     def clear() -> None:
-        notebook.results.clear()
+        workspace.results.clear()
 
     @route("/results/<int:number>", "POST")
     def correct(number: int) -> None:
-        notebook.correct(number, request.form["label"])
+        workspace.correct(number, request.form["label"])
 
     @route("/results/<int:number>/<any(photo, heat):kind>")
     def picture(number: int, kind: str) -> Response:
-        return _jpeg(notebook.picture(number, kind == "heat"))
+        return _jpeg(workspace.picture(number, kind == "heat"))
 
     @route("/diagnoses.csv")
     def spreadsheet() -> Response:
-        return Response(notebook.csv(), headers={"Content-Disposition": "attachment"}, mimetype="text/csv")
+        return Response(workspace.csv(), headers={"Content-Disposition": "attachment"}, mimetype="text/csv")
 
     @route("/classifier")
     def classifier() -> Response:
-        notebook.classifier.require_classes()
-        return send_file(notebook.path.resolve(), as_attachment=True, download_name=notebook.path.name)
+        workspace.classifier.require_classes()
+        return send_file(workspace.path.resolve(), as_attachment=True, download_name=workspace.path.name)
 
     @app.errorhandler(FewleafError)
     @app.errorhandler(OSError)

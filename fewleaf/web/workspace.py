@@ -14,10 +14,11 @@ from torch import Tensor
 
 from fewleaf.data.framing import thumbnail
 from fewleaf.data.photos import UnreadablePhoto
-from fewleaf.diagnosis.classifier import Classifier
-from fewleaf.diagnosis.explain import heat_map, overlay
-from fewleaf.diagnosis.predictor import Diagnosis
+from fewleaf.diagnosis.examples import Example, make_examples, name_of
+from fewleaf.diagnosis.heat_map import heat_map, overlay
+from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.errors import FewleafError
+from fewleaf.model.classifier import Diagnosis
 from fewleaf.report.rows import DIAGNOSIS_COLUMNS, csv_encoding, csv_writer, diagnosis_row
 
 MAX_RESULTS = 3000  # each keeps its pixels at the model's size, so that it can be taught
@@ -28,22 +29,19 @@ class Result:
     name: str
     pixels: np.ndarray | None
     output: Tensor | UnreadablePhoto
+    example: Example | None = None  # made from the file as it came, so that `fit` knows it for the same photo
     corrected: Any = None
 
 
-class Notebook:
-    def __init__(self, classifier: Classifier, path: Path) -> None:
+class Workspace:
+    def __init__(self, classifier: TaughtClassifier, path: Path) -> None:
         self.classifier, self.path, self.lock = classifier, path, threading.Lock()
         self.results: dict[int, Result] = {}
         self._numbers, self._saved = count(time.time_ns() // 10**6), self._stamp()  # no number recurs after a restart
 
-    def teach(self, label: str, name: str, photo: IO[bytes] | np.ndarray) -> None:
-        label = " ".join(label.split())
-        if not label:
-            raise FewleafError("Give the class a name.")
-        known = self.classifier.spelling(label)
-        pixels = self.classifier.embedder.read(photo)
-        self._change(lambda: self.classifier.teach([pixels], [known], names=[name]))
+    def teach(self, label: str, name: str, photo: IO[bytes]) -> None:
+        known, pixels = self._class_named(label), self.classifier.encoder.read(photo)
+        self._change(lambda: self.classifier.add(make_examples([photo], [known], [""], [name]).examples, [pixels]))
 
     def forget(self, digest: str) -> None:
         self._change(lambda: self.classifier.forget(digest))
@@ -53,16 +51,18 @@ class Notebook:
         if len(self.results) >= MAX_RESULTS:
             raise FewleafError(f"The page holds {MAX_RESULTS:,} photos at most. Download the CSV and clear the list.")
         try:
-            pixels = self.classifier.embedder.read(photo)
-            result = Result(name, pixels, next(self.classifier.embedder.stream([pixels], cached=False)))
+            pixels = self.classifier.encoder.read(photo)
+            output = next(self.classifier.stream([pixels], cached=False))
+            result = Result(name, pixels, output, *make_examples([photo], [None], [""], [name]).examples)
         except UnreadablePhoto as error:
             result = Result(name, None, UnreadablePhoto(name, error.cause))
         self.results[next(self._numbers)] = result
 
     def correct(self, number: int, label: str) -> None:
-        result = self.result(number)
-        self.teach(label, result.name, result.pixels)  # type: ignore[arg-type]
-        result.corrected = self.classifier.spelling(" ".join(label.split()))
+        result: Any = self.result(number)
+        known = self._class_named(label)
+        self._change(lambda: self.classifier.add([result.example._replace(label=known)], [result.pixels]))
+        result.corrected = known
 
     def result(self, number: int) -> Result:
         if number not in self.results or self.results[number].pixels is None:
@@ -95,6 +95,11 @@ class Notebook:
             write(row)
         return text.getvalue().encode(csv_encoding([text.getvalue()]), "backslashreplace")
 
+    def _class_named(self, label: str) -> Any:
+        if not name_of(label):
+            raise FewleafError("Give the class a name.")
+        return self.classifier.spelling(name_of(label))
+
     def _row(self, result: Result) -> dict[str, Any]:
         diagnosis = (
             self.classifier.diagnosis_of(result.output) if result.corrected is None else Diagnosis(result.corrected)
@@ -107,7 +112,7 @@ class Notebook:
         classifier = self.classifier
         if self._stamp() != self._saved:
             raise FewleafError(f"{self.path.name} was changed by another program. Start `fewleaf serve` again.")
-        before = classifier.examples, classifier.embeddings, classifier.tuning
+        before = classifier.examples, classifier.embeddings, classifier.calibration
         try:
             change()
             classifier.save(self.path)

@@ -6,31 +6,27 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from fewleaf.diagnosis.predictor import Predictor
-from fewleaf.model.embedding import as_images
+from fewleaf.model.classifier import Classifier
+from fewleaf.model.streaming import as_images
 
 _CELLS = 14
 
 
-def heat_map(predictor: Predictor, pixels: np.ndarray) -> np.ndarray:
-    """(size, size) in 0..1 for `embedder.read`'s pixels: how much each place lifts the best class over the rest.
+def heat_map(classifier: Classifier, pixels: np.ndarray) -> np.ndarray:
+    """(size, size) in 0..1 for `encoder.read`'s pixels: how much each place lifts the best class over the rest.
 
     Where the frozen stage gives tokens, a patch's share is its gradient times its difference from the mean patch.
     For any other model it is the size of the gradient at the pixels.
     """
-    embedder = predictor.embedder
-    model, images = embedder.copy, as_images(torch.tensor(pixels[None]).to(embedder.device.place))
-    with torch.enable_grad(), embedder.device.autocast():
-        source = model.preprocessing.normalise(images).requires_grad_()
-        if tokens := isinstance(model.backbone.frozen_stage, tuple):
-            source = model.backbone.frozen(source.detach()).requires_grad_()
-        outputs = model.finish(source) if tokens else model(source)
+    encoder, images = classifier.encoder, as_images(torch.tensor(pixels[None]))
+    tokens = encoder.backbone.has_tokens and not getattr(classifier.head, "uses_maps", False)
+    source = encoder.infer(images, "tokens" if tokens else "images").float().cpu().requires_grad_()
     with torch.enable_grad():
-        scores = predictor.scores(outputs.float().cpu())[0]
-        gradient = torch.autograd.grad(scores.max() - scores.mean(), source)[0].float().cpu()
+        scores = classifier.scores(encoder.backbone.trained(source) if tokens else classifier(source))[0]
+        gradient = torch.autograd.grad(scores.max() - scores.mean(), source)[0]
     if tokens:
         side = math.isqrt(source.shape[1])
-        patches = source.detach()[0, -(side**2) :].float().cpu()
+        patches = source.detach()[0, -(side**2) :]
         heat = (gradient[0, -(side**2) :] * (patches - patches.mean(0))).sum(-1).relu().view(1, 1, side, side)
     else:
         heat = F.adaptive_avg_pool2d(gradient.square().sum(1, keepdim=True), _CELLS)

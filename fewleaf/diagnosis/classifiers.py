@@ -5,25 +5,26 @@ from typing import Unpack
 
 from fewleaf.data.loading import DataLike, load_collection
 from fewleaf.data.reading import Reading
-from fewleaf.diagnosis.classifier import Classifier
-from fewleaf.diagnosis.predictor import Predictor, SupervisedPredictor
+from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.errors import FewleafError
 from fewleaf.files import StrPath
-from fewleaf.model.choice import ModelLike, choose_model
+from fewleaf.model.classifier import Classifier
+from fewleaf.model.opening import ModelLike, open_model
 from fewleaf.model.run import Run
+from fewleaf.model.runtime import choose_runtime
 
 
-def open_predictor(source: StrPath | Run, device: str | None = None) -> Predictor:
+def open_predictor(source: StrPath | Run, device: str | None = None) -> Classifier:
     """A classifier's file, or a supervised run."""
     if not isinstance(source, Run) and not Path(source).is_dir():
-        return Classifier.load(source, device)
+        return TaughtClassifier.load(source, device)
     run = source if isinstance(source, Run) else Run.open(source)
-    if run.record["command"] != "train":
+    if run.command != "train":
         raise FewleafError(
             f"{run.folder} is a few-shot model with no classes yet. "
             f"Teach it some: `fewleaf fit --model {run.folder} --data D --out CLASSIFIER`."
         )
-    return SupervisedPredictor(run, device)
+    return run.load_model(choose_runtime(device))
 
 
 def fit_classifier(
@@ -34,7 +35,7 @@ def fit_classifier(
     head: str | None = None,
     device: str | None = None,
     **reading: Unpack[Reading],
-) -> Classifier:
+) -> TaughtClassifier:
     """Teaches a new classifier, or one that is loaded from `add_to`. Photos in a test split are not taught."""
     if add_to and (model or head):
         raise FewleafError("--add keeps the classifier's own model and head. Leave out --model and --head.")
@@ -43,11 +44,11 @@ def fit_classifier(
         collection = collection.subset(taught)
     indices = collection.labels
     if add_to:
-        classifier = Classifier.load(add_to, device)
+        classifier = TaughtClassifier.load(add_to, device)
     else:
-        classifier = Classifier(choose_model(model or "builtin").model, head, device)
+        classifier = TaughtClassifier(open_model(model or "builtin", device), head)
     labels = [classifier.spelling(collection.classes[index]) for index in indices]
     names = [collection.relative(path) for path in collection.paths]
-    classifier.teach(collection.paths, labels, [photo.group for photo in collection.photos], names)
+    classifier.teach(collection.paths, labels, [photo.group_name for photo in collection.photos], names)
     classifier.require_classes()
     return classifier

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from fewleaf.diagnosis.predictor import Diagnosis, Predictor
+from fewleaf.distributed import Distributed
+from fewleaf.model.classifier import Classifier, Diagnosis
 from fewleaf.parallel import batched
-from fewleaf.processes import Team
 from fewleaf.progress import track
 
 
-class Survey:
+class BatchDiagnosis:
     """Iterating gives each photo with its diagnosis, in order, and fills `counts`."""
 
-    def __init__(self, predictor: Predictor, paths: Sequence[Path], *, cached: bool = False) -> None:
+    def __init__(self, classifier: Classifier, paths: Sequence[Path], *, cached: bool = False) -> None:
         self.cached = cached
-        self.predictor, self.paths, self.team = predictor, paths, Team(predictor.embedder.device.place)
+        self.classifier, self.paths, self.processes = classifier, paths, Distributed()
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.totals: Counter[str] = Counter()
         self.unreadable: Counter[str] = Counter()
@@ -29,7 +29,7 @@ class Survey:
                 self.unreadable[folder] += 1
             else:
                 label = str(diagnosis.label)
-                self.counts[folder].update(label.split(";") if self.predictor.multi_label else [label])
+                self.counts[folder].update(label.split(";") if self.classifier.multi_label else [label])
             yield path, diagnosis
 
     def folders(self) -> list[dict]:
@@ -39,9 +39,9 @@ class Survey:
         ]
 
     def _diagnoses(self) -> Iterator[Diagnosis]:
-        if self.team.size == 1:
-            yield from self.predictor.diagnose(self.paths, cached=self.cached)
+        if self.processes.size == 1:
+            yield from self.classifier.diagnose(self.paths, cached=self.cached)
             return
-        for batch in batched(self.paths, 400 * self.team.size):
-            own = list(self.predictor.diagnose(batch[self.team.share(len(batch))], cached=self.cached))
-            yield from chain.from_iterable(self.team.gather(own))
+        for batch in batched(self.paths, 400 * self.processes.size):
+            own = list(self.classifier.diagnose(batch[self.processes.share(len(batch))], cached=self.cached))
+            yield from chain.from_iterable(self.processes.all_gather(own))
