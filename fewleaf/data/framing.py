@@ -4,7 +4,7 @@ import base64
 import io
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from fewleaf.data.photos import PhotoLike, read_photo
 
@@ -38,6 +38,7 @@ def leaf_box(image: Image.Image) -> tuple[float, float, float, float] | None:
 
 def thumbnail(photo: PhotoLike, side: int) -> str:
     """A base64 JPEG that holds pixels only: no EXIF, and so no GPS position."""
-    small, file = ImageOps.contain(read_photo(photo, side), (side, side)), io.BytesIO()
+    image, file = read_photo(photo, side), io.BytesIO()
+    small = image.resize([max(1, round(side * length / max(image.size))) for length in image.size])
     Image.fromarray(np.asarray(small)).save(file, "JPEG", quality=80)
     return base64.b64encode(file.getvalue()).decode()

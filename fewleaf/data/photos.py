@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -10,16 +11,26 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from PIL import BmpImagePlugin, Image, ImageCms, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
+from PIL import (
+    AvifImagePlugin,
+    BmpImagePlugin,
+    Image,
+    ImageCms,
+    ImageFile,
+    JpegImagePlugin,
+    PngImagePlugin,
+    TiffImagePlugin,
+    WebPImagePlugin,
+)
 from pillow_heif import HeifImageFile
 
 from fewleaf.errors import FewleafError
 from fewleaf.files import StrPath
 
 PhotoLike = StrPath | bytes | IO[bytes] | Image.Image | np.ndarray
-DECODER = (1, Image.__version__)  # part of every cache key: raise the number when decoding changes
+DECODER = (2, Image.__version__)  # part of every cache key: raise the number when decoding changes
 MAX_PIXELS = 500_000_000
-SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"}
+SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif", ".avif"}
 # Called directly: Image.open refuses 200-megapixel phones, and its limit is a global that is not ours to change.
 _FORMATS = (
     JpegImagePlugin.JpegImageFile,
@@ -27,10 +38,11 @@ _FORMATS = (
     WebPImagePlugin.WebPImageFile,
     TiffImagePlugin.TiffImageFile,
     BmpImagePlugin.BmpImageFile,
+    AvifImagePlugin.AvifImageFile,
     HeifImageFile,
 )
 # These open as TIFF, but show a thumbnail or undeveloped sensor data.
-_CAMERA_RAW = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".rw2", ".srw", ".thm"}
+CAMERA_RAW = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".srw", ".thm"}
 _EXIF_ORIENTATION = 0x0112
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -55,7 +67,7 @@ class UnreadablePhoto(FewleafError):
 def is_photo(path: Path) -> bool:
     """Whether a file is meant as a photo, by its extension or else by its content."""
     suffix = path.suffix.lower()
-    if suffix in SUFFIXES or suffix in _CAMERA_RAW:
+    if suffix in SUFFIXES or suffix in CAMERA_RAW:
         return suffix in SUFFIXES
     with suppress(Exception), path.open("rb") as file:
         return _identify(file) is not None
@@ -64,7 +76,12 @@ def is_photo(path: Path) -> bool:
 
 def read_photo(photo: PhotoLike, at_least: int | None = None) -> Image.Image:
     """An upright RGB image. A JPEG is decoded at a reduced size that keeps `at_least` pixels a side."""
-    return _to_srgb(decode(photo, at_least))
+    image = decode(photo, at_least)
+    srgb = _to_srgb(image)
+    # Nothing in such a file says how many of its bits are used, and Pillow keeps only the top 8 of a colour.
+    if (image.mode.startswith("I") or image.info.get("16-bit")) and np.asarray(srgb).max() <= 64:
+        raise UnreadablePhoto(photo, "nearly black: 10-, 12- or 14-bit values in a 16-bit file; export it as 8-bit")
+    return srgb
 
 
 def digest_of(photo: PhotoLike) -> str:
@@ -84,6 +101,13 @@ def decode(photo: PhotoLike, at_least: int | None = None) -> Image.Image:
         return _upright(source) if isinstance(source, Image.Image) else _decode_file(source, at_least)
 
 
+def exif_turn(photo: StrPath) -> Image.Transpose | None:
+    """What makes the file's stored pixels upright."""
+    with _opened(photo) as file:
+        image = _identify(file)
+        return _turn(image) if image else None
+
+
 @contextmanager
 def _opened(photo: Any) -> Iterator[Any]:
     try:
@@ -100,27 +124,45 @@ def _opened(photo: Any) -> Iterator[Any]:
 
 
 def _decode_file(file: IO[bytes], at_least: int | None) -> Image.Image:
+    _require_whole_boxes(file)
     image = _identify(file)
     if image is None:
         file.seek(0)
         start = file.read(64)
         if start.startswith(b"version https://git-lfs"):
             raise ValueError("a Git LFS pointer, not the photo; run `git lfs pull`")
-        raise ValueError("not a JPEG, PNG, WebP, TIFF, BMP or HEIC photo" if start else "the file is empty")
+        raise ValueError("not a JPEG, PNG, WebP, TIFF, BMP, HEIC or AVIF photo" if start else "the file is empty")
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(f"{image.width}×{image.height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels")
     if at_least and image.format == "JPEG":
         image.draft(None, (at_least, at_least))
+    image.info["16-bit"] = any(re.search(";16[BLN]", str(tile.args)) for tile in image.tile)
     return _upright(image)
 
 
-def _identify(file: IO[bytes]) -> Image.Image | None:
+def _require_whole_boxes(file: IO[bytes]) -> None:
+    """HEIC and AVIF are rows of boxes that state their size. libheif paints the tiles of a cut one green."""
+    at, end = 0, file.seek(0, os.SEEK_END)
+    while at < end:
+        file.seek(at)
+        header = file.read(16)
+        size = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4])
+        if size < 8 or (at == 0 and header[4:8] != b"ftyp"):
+            return
+        at += size
+        if at > end and header[4:8] in (b"meta", b"mdat"):  # phones append other data, which is no box
+            raise ValueError("the file is cut short")
+
+
+def _identify(file: IO[bytes]) -> ImageFile.ImageFile | None:
     for image_format in _FORMATS:
         file.seek(0)
-        start = file.read(16)
+        start = file.read(48)
         file.seek(0)
         if image_format is WebPImagePlugin.WebPImageFile and start[8:12] != b"WEBP":
             continue  # its decoder would read the whole file before refusing it
+        if image_format is AvifImagePlugin.AvifImageFile and not (start[4:8] == b"ftyp" and b"avif" in start):
+            continue
         if image_format is HeifImageFile and start[4:8] != b"ftyp":
             continue
         with suppress(SyntaxError):
@@ -128,15 +170,19 @@ def _identify(file: IO[bytes]) -> Image.Image | None:
     return None
 
 
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    with suppress(Exception):  # malformed EXIF says nothing about the pixels
+        return _UPRIGHT.get(image.getexif().get(_EXIF_ORIENTATION, 1))
+    return None
+
+
 def _upright(image: Image.Image) -> Image.Image:
     image.load()
-    turn = None
-    with suppress(Exception):  # malformed EXIF says nothing about the pixels
-        turn = _UPRIGHT.get(image.getexif().get(_EXIF_ORIENTATION, 1))
+    turn = _turn(image)
     if turn is None:
         return image
     turned = image.transpose(turn)
-    turned.info = {key: value for key, value in image.info.items() if key in ("icc_profile", "transparency")}
+    turned.info = {key: value for key, value in image.info.items() if key in ("icc_profile", "transparency", "16-bit")}
     return turned
 
 

@@ -1,3 +1,4 @@
+import base64
 import io
 import struct
 import zlib
@@ -7,7 +8,7 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from fewleaf.data.framing import leaf_box, read_square
+from fewleaf.data.framing import leaf_box, read_square, thumbnail
 from fewleaf.data.photos import UnreadablePhoto, read_photo
 from tests.support import noise_photo
 
@@ -18,7 +19,7 @@ def colour(photo):
     return np.asarray(read_photo(photo)).mean((0, 1))
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF", "AVIF"])
 def test_content_decides_the_format(kind, tmp_path):
     image, path = Image.new("RGB", (64, 48), GREEN), tmp_path / "पत्ती 叶.JpG"
     pillow_heif.from_pillow(image).save(path) if kind == "HEIF" else image.save(path, kind)
@@ -42,7 +43,7 @@ def test_every_colour_mode_looks_right(image, kind, expected):
     assert colour("photo") == pytest.approx(expected, abs=3)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
 @pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, 1), (8, 3)])
 def test_exif_rotation_is_the_same_for_paths_and_images(kind, orientation, turns):
     upright = np.zeros((32, 64, 3), np.uint8)
@@ -106,3 +107,34 @@ def test_the_leaf_box_holds_the_leaf_with_a_margin():
     assert leaf_box(image) is None
     image.paste(GREEN, (200, 100, 400, 300))
     assert leaf_box(image) == pytest.approx((184, 84, 416, 316), abs=3)
+
+
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF"])
+def test_a_cut_heic_or_avif_is_unreadable_and_a_phones_trailer_is_not(kind):
+    image, file = Image.fromarray(np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)), io.BytesIO()
+    pillow_heif.from_pillow(image).save(file, tile_size=128) if kind == "HEIF" else image.save(file, kind)
+    whole = file.getvalue()
+    assert read_photo(whole + b"\x7f\0\0\0sefd").size == (256, 256)
+    with pytest.raises(UnreadablePhoto, match="cut short"):
+        read_photo(whole[: len(whole) * 3 // 4])
+
+
+def png_of_16_bit_colour(value):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header, pixels = struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0), zlib.compress(struct.pack(">B3H", 0, *[value] * 3))
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + header) + chunk(b"IDAT" + pixels) + chunk(b"IEND")
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_fewer_bits_in_a_16_bit_file_are_not_taken_for_a_dark_leaf(bits):
+    Image.fromarray(np.full((8, 8), 2**bits - 1, np.uint16)).save("grey.tif")
+    for photo in ("grey.tif", png_of_16_bit_colour(2**bits - 1)):
+        with pytest.raises(UnreadablePhoto, match="16-bit file"):
+            read_photo(photo)
+    assert colour(png_of_16_bit_colour(128 * 257)) == pytest.approx([128] * 3)
+
+
+def test_a_strip_has_a_thumbnail():
+    assert read_photo(base64.b64decode(thumbnail(Image.new("RGB", (3000, 10)), 112))).size == (112, 1)
