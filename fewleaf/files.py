@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 StrPath = str | os.PathLike[str]
+OUTPUT_MARKER = ".fewleaf-output"  # in every folder that fewleaf writes, so that it is never read as data
 
 
 @contextmanager

@@ -19,6 +19,7 @@ class Photo(NamedTuple):
     split: str | None = None  # train, val or test
     group: str = ""  # photos that share a group stay on one side of every cut
     digest: str = ""  # SHA-256 of the file
+    group_name: str = ""  # the user's own name for the group, case-folded
 
 
 class LeftOut(NamedTuple):
@@ -29,16 +30,14 @@ class LeftOut(NamedTuple):
 
 @dataclass
 class Listing:
-    """What a layout says, before any photo is opened."""
+    """What folders, tables and file names say together, before any photo is opened."""
 
     photos: list[Photo] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     class_folders: dict[str, Path] = field(default_factory=dict)
-
-    def add(self, other: "Listing", split: str | None) -> None:
-        self.photos += [photo._replace(split=split or photo.split) for photo in other.photos]
-        self.left_out += other.left_out
-        self.class_folders |= other.class_folders
+    sources: dict[str, list[str]] = field(default_factory=dict)  # where "classes", "splits" and "groups" came from
+    ignored: list[str] = field(default_factory=list)
+    guessed: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Collection:
     @property
     def fingerprint(self) -> str:
         """Changes when a photo, label, split or group does, and not when the folder moves."""
-        return key_of([photo[1:] for photo in self.photos]).hex()
+        return key_of([(photo.labels, photo.split, photo.group, photo.digest) for photo in self.photos]).hex()
 
     def subset(self, indices: Iterable[int]) -> "Collection":
         return replace(self, photos=[self.photos[index] for index in indices])

@@ -1,5 +1,6 @@
 """What a table's label cells mean: one name, several, or a yes or no."""
 
+import ast
 import re
 import unicodedata
 from collections import Counter
@@ -9,12 +10,7 @@ from fewleaf.errors import FewleafError, option
 
 _YES = {"1", "true", "yes", "y", "x", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "истина"}
 _NO = {"0", "false", "no", "n", "", "falsch", "faux", "falso", "onwaar", "ложь"}
-_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
-
-
-def split_named(name: str) -> str | None:
-    return _SPLITS.get(name.strip().lower())
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 
 
 def whole_number(cell: str) -> str:
@@ -27,9 +23,10 @@ def whole_number(cell: str) -> str:
 
 def name_in(cell: str) -> str:
     """A label's or group's name. Empty for what spreadsheets, R and pandas write where a value is missing."""
-    return (
-        "" if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A|#NV|N/?A|n/a|NaN|nan", cell) else whole_number(" ".join(cell.split()))
-    )
+    if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A|#NV|N/?A|n/a|NaN|nan", cell):
+        return ""
+    narrow = re.sub("[Ａ-Ｚａ-ｚ]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
+    return whole_number(" ".join(narrow.replace("\0", "").split()))
 
 
 def yes_or_no(cell: str) -> bool | None:
@@ -46,12 +43,30 @@ def commonest_spellings(names: Sequence[str]) -> dict[str, str]:
 
 def split_cells(cells: Sequence[str], separator: str | None) -> list[tuple[str, ...]]:
     """Each cell's labels. With no `separator` given, the cells themselves must settle it."""
-    labels = {cell: [cell] for cell in set(cells)}
-    marks = {None: [";", "|", ",", " "], "none": [], "space": [" "], "": []}.get(separator, [str(separator)])
+    lists = {cell: items for cell in set(cells) if (items := _list_in(cell)) is not None}
+    labels = {cell: lists.get(cell, [cell]) for cell in set(cells)}
+    unsettled = [] if lists else [";", "|", ",", " "]
+    marks = {None: unsettled, "none": [], "space": [" "], "": []}.get(separator, [str(separator)])
     for mark in marks:
         if separator or _separates(mark, {name.casefold() for names in labels.values() for name in names}):
             labels = {cell: [part for name in names for part in _parts(name, mark)] for cell, names in labels.items()}
     return [tuple(labels[cell]) for cell in cells]
+
+
+def _list_in(cell: str) -> list[str] | None:
+    """The items of a list as JSON, Python, NumPy, R, PostgreSQL or Label Studio write it."""
+    cell = re.sub(r'^{"choices": ?(.*)}$', r"\1", cell)
+    if re.fullmatch(rf"c?[\[({{] ?({_QUOTED}[,; ]*)+[\])}}]", cell):
+        try:
+            return [name_in(ast.literal_eval(item)) for item in re.findall(_QUOTED, cell)]
+        except SyntaxError:
+            raise FewleafError(f"{cell!r} has a stray backslash.") from None
+    if not re.fullmatch(r"\[[^][]*\]|{[^{}:]*}", cell):
+        return None
+    items = _parts(cell[1:-1].replace(";", ","), " " if re.fullmatch(r"[\d ]*", cell[1:-1]) else ",")
+    if len(set(items)) < len(items):
+        raise FewleafError(f"{cell!r} is not a list of names. Give one 0/1 column a class.")
+    return [item.strip('"') for item in items]
 
 
 def _parts(name: str, mark: str) -> list[str]:

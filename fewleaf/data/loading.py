@@ -8,11 +8,12 @@ from typing import Unpack
 from fewleaf.data.catalogue import CATALOGUE, download
 from fewleaf.data.collection import Collection, LeftOut, Listing, Photo
 from fewleaf.data.inspection import inspect_files
+from fewleaf.data.join import list_photos
 from fewleaf.data.labels import commonest_spellings
-from fewleaf.data.layouts import list_photos
 from fewleaf.data.near_duplicates import merged_groups, near_duplicates
 from fewleaf.data.reading import Reading
-from fewleaf.errors import FewleafError, some
+from fewleaf.data.summary import summary
+from fewleaf.errors import FewleafError, option, some
 from fewleaf.files import StrPath
 from fewleaf.progress import note
 
@@ -26,6 +27,7 @@ def load_collection(data: DataLike, *, min_classes: int = 2, **reading: Unpack[R
         return data
     name, root, listing = locate(data, **reading)
     collection = check(name, root, listing)
+    note(summary(collection, listing))
     _report(collection)
     present = {label.casefold() for label in collection.classes}
     for label, folder in listing.class_folders.items():
@@ -39,19 +41,22 @@ def load_collection(data: DataLike, *, min_classes: int = 2, **reading: Unpack[R
     if len(collection.classes) < min_classes:
         raise FewleafError(
             f"{data} holds one class ({some(collection.classes)}: {len(collection)} photos), and at least "
-            f"{min_classes} are needed. Give the folder that holds one folder for each class."
+            f"{min_classes} are needed. Give the folder that holds one folder for each class, "
+            f"or say where the classes are with {option('class_level')} or {option('label_column')}."
         )
     return collection
 
 
 def locate(data: StrPath, **reading: Unpack[Reading]) -> tuple[str, Path, Listing]:
+    if unknown := reading.keys() - Reading.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     path = Path(data).expanduser()
     if not path.exists():
         if str(data).lower() not in CATALOGUE:
             raise FewleafError(f"{data} is neither a path that exists nor a named set ({', '.join(CATALOGUE)}).")
         path = download(str(data).lower())
     path = Path(os.path.abspath(path))
-    return (path.name if path.is_dir() else path.stem), *list_photos(path, reading.get("label_separator"))
+    return (path.name if path.is_dir() else path.stem), *list_photos(path, reading)
 
 
 def check(name: str, root: Path, listing: Listing) -> Collection:
@@ -64,7 +69,7 @@ def check(name: str, root: Path, listing: Listing) -> Collection:
             left_out.append(LeftOut(photo.path, "unreadable", facts.error))
             continue
         labels = tuple(sorted({spelling[label] for label in photo.labels}))
-        copies[facts.digest].append(Photo(photo.path, labels, photo.split, photo.group, facts.digest))
+        copies[facts.digest].append(photo._replace(labels=labels, digest=facts.digest))
         hashes[facts.digest] = facts.perceptual_hash
 
     usable: list[Photo] = []
@@ -76,16 +81,17 @@ def check(name: str, root: Path, listing: Listing) -> Collection:
             usable += sorted(same, key=lambda photo: SPLIT_ORDER[photo.split])
 
     kept: dict[str, Photo] = {}
-    group_names: dict[int, str] = {}
+    first_digests: dict[int, str] = {}
     if usable:
         digests = [photo.digest for photo in usable]
         pairs = near_duplicates([hashes[digest] for digest in digests])
-        for photo, group in zip(usable, merged_groups(pairs, digests, [p.group for p in usable]), strict=True):
+        groups = merged_groups(pairs, digests, [p.group for p in usable], [p.group_name for p in usable])
+        for photo, group in zip(usable, groups, strict=True):
             if first := kept.get(photo.digest):
                 kind = "copy" if first.split == photo.split else "leak"
                 left_out.append(LeftOut(photo.path, kind, f"the same bytes as {os.path.relpath(first.path, root)}"))
             else:
-                kept[photo.digest] = photo._replace(group=group_names.setdefault(group, photo.digest))
+                kept[photo.digest] = photo._replace(group=first_digests.setdefault(group, photo.digest))
     classes = tuple(sorted({label for photo in kept.values() for label in photo.labels}))
     return Collection(name, root, list(kept.values()), classes, left_out)
 

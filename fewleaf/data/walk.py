@@ -1,13 +1,18 @@
-"""Finding the photos under a folder, past what operating systems and editors leave there."""
+"""Finding the photos under a folder, past what operating systems, editors and fewleaf itself leave there."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from fewleaf.data.photos import is_photo
+from fewleaf.data.photos import CAMERA_RAW, is_photo
 from fewleaf.errors import FewleafError
-from fewleaf.files import StrPath
+from fewleaf.files import OUTPUT_MARKER, StrPath
+from fewleaf.progress import note
 
+_OUTPUT, _OVERLAY = "fewleaf output folder", "overlay"
+_UNREAD = {".gif": "GIF file"} | dict.fromkeys(CAMERA_RAW, "RAW file")
 _CLUTTER = {
     "__macosx",
     "__pycache__",
@@ -23,33 +28,96 @@ def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 
 
+@dataclass
+class Tree:
+    """What lies under a folder: each folder's own files, by name, and then its folders'."""
+
+    photos: list[Path] = field(default_factory=list)
+    other_files: list[Path] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def ignored(self) -> list[str]:
+        return [f"{count} {kind}{'s' * (count > 1)}" for kind, count in self.passed_over.items()]
+
+    def require_photos(self, where: object) -> None:
+        if not self.photos:
+            only = f", only {', '.join(self.ignored)}" if self.ignored else ""
+            raise FewleafError(f"{where} holds no photos{only}. Give JPEG, PNG, WebP, TIFF, BMP, HEIC or AVIF photos.")
+
+
 def children(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The folders and the files directly inside, sorted."""
+    """The folders and the files directly inside, sorted. A link that leads nowhere counts as a file."""
+    folders, files = [], []
     with os.scandir(folder) as listing:
-        entries = sorted((entry for entry in listing if not is_clutter(entry.name)), key=lambda entry: entry.name)
-    files = [folder / entry.name for entry in entries if entry.is_file() or not os.path.exists(entry)]
-    return [folder / entry.name for entry in entries if entry.is_dir()], files
+        for entry in sorted((entry for entry in listing if not is_clutter(entry.name)), key=lambda entry: entry.name):
+            if (entry.is_symlink() and not os.path.exists(entry)) or entry.is_file():
+                files.append(folder / entry.name)
+            elif entry.is_dir():
+                folders.append(folder / entry.name)
+    return folders, files
 
 
-def photos_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    real = folder.resolve()
-    if real in above:  # a link back up the tree
-        return
-    folders, files = children(folder)
-    yield from filter(is_photo, files)
-    for inner in folders:
-        yield from photos_under(inner, above | {real})
+def walk(top: Path, choose: Callable[[list[Path]], list[Path]] = list) -> Tree:
+    """`choose` says which of a folder's folders to enter."""
+    tree = Tree()
+
+    def enter(folder: Path, above: tuple[Path, ...]) -> None:
+        real = folder.resolve()
+        if any(outer.is_relative_to(real) for outer in above):
+            tree.passed_over["looping link"] += 1
+        elif _is_output(folder):
+            tree.passed_over[_OUTPUT] += 1
+        else:
+            before, outputs = len(tree.photos), tree.passed_over[_OUTPUT] + tree.passed_over[_OVERLAY]
+            folders, files = children(folder)
+            for file in files:
+                if kind := _OVERLAY if _is_overlay(file) else _UNREAD.get(file.suffix.lower()):
+                    tree.passed_over[kind] += 1
+                else:
+                    (tree.photos if is_photo(file) else tree.other_files).append(file)
+            for inner in choose(folders):
+                enter(inner, (*above, real))
+            # An empty folder is a class without photos, but `runs/` is none.
+            if len(tree.photos) > before or outputs == tree.passed_over[_OUTPUT] + tree.passed_over[_OVERLAY]:
+                tree.folders.append(folder)
+
+    enter(top, ())
+    return tree
+
+
+def photos_under(folder: Path) -> list[Path]:
+    return walk(folder).photos
 
 
 def find_photos(places: Iterable[StrPath]) -> list[Path]:
     """Each named file, and each photo under a named folder, once."""
-    paths = [Path(place) for place in places]
-    found: dict[str, Path] = {}
+    paths, found = [Path(place) for place in places], Tree()
     for path in paths:
         if not path.exists():
             raise FewleafError(f"{path} does not exist. Give photos or folders of photos.")
-        for photo in photos_under(path) if path.is_dir() else [path]:
-            found.setdefault(os.path.abspath(photo), photo)
-    if not found:
-        raise FewleafError(f"Found no photos in {', '.join(map(str, paths))}.")
-    return list(found.values())
+        if path.is_dir():
+            tree = walk(path)
+            found.photos += tree.photos
+            found.passed_over += tree.passed_over
+        elif _is_overlay(path):  # a shell's *.jpg names these too
+            found.passed_over[_OVERLAY] += 1
+        else:
+            found.photos.append(path)
+    found.require_photos(", ".join(map(str, paths)))
+    if found.ignored:
+        note(f"Ignored {', '.join(found.ignored)}.")
+    unique: dict[str, Path] = {}
+    for photo in found.photos:
+        unique.setdefault(os.path.abspath(photo), photo)
+    return list(unique.values())
+
+
+def _is_overlay(file: Path) -> bool:
+    return file.name.endswith(".overlay.jpg")
+
+
+def _is_output(folder: Path) -> bool:
+    record = folder / "run.json"
+    return (folder / OUTPUT_MARKER).exists() or (record.is_file() and b'"fewleaf-run"' in record.read_bytes())

@@ -16,10 +16,12 @@ from fewleaf.data.loading import check, locate
 from fewleaf.data.near_duplicates import merged_groups, near_duplicates
 from fewleaf.data.reading import Reading
 from fewleaf.data.splits import fold_numbers
+from fewleaf.data.summary import summary
 from fewleaf.errors import FewleafError
 from fewleaf.evaluation.scoring import background_accuracy, corner_colours
 from fewleaf.files import StrPath
 from fewleaf.model.opening import ModelLike, open_model
+from fewleaf.progress import note
 
 _GIVEAWAY = 0.25  # of the way from chance to perfect
 _SUSPECT_MARGIN = 0.5
@@ -54,6 +56,7 @@ def audit(
     """`model` looks for wrong labels; None skips that, the only slow part."""
     name, root, listing = locate(data, **reading)
     collection = check(name, root, listing)
+    note(summary(collection, listing))
     inspected = zip(listing.photos, inspect_files([photo.path for photo in listing.photos]), strict=True)
     readable = [(photo, facts) for photo, facts in inspected if not facts.error]
     paths, digests = [photo.path for photo, _ in readable], [facts.digest for _, facts in readable]
@@ -61,7 +64,8 @@ def audit(
     alike, related = [], []
     if readable:
         alike = _groups(merged_groups(pairs, digests))
-        related = _groups(merged_groups(pairs, digests, [photo.group for photo, _ in readable]))
+        named = [photo.group for photo, _ in readable], [photo.group_name for photo, _ in readable]
+        related = _groups(merged_groups(pairs, digests, *named))
 
     not_checked: list[str] = []
     background = suspects = None

@@ -41,7 +41,8 @@ def test_predicting_with_builtin_waits_for_no_library_that_it_does_not_use(cli, 
 def test_a_mistake_is_one_message(arguments, message, target, cli):
     printed = cli(*arguments.format(tiny=TINY_VIT, data=target).split(), status=1)
     assert message in printed.err
-    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    errors = [line for line in printed.err.splitlines() if not line.startswith(f"{target.name}: 24 photos; ")]
+    assert (printed.out, len(errors)) == ("", 1)
     assert not Path("runs").exists()
 
 

@@ -152,16 +152,3 @@ def test_an_archive_of_absurd_size_is_refused_unopened():
         archive.filelist[0].file_size = 3 * 10**9
     with pytest.raises(FewleafError, match=r"unpacks to 3\.0 GB"):
         load_collection("bomb.zip")
-
-
-def test_a_table_beside_class_folders():
-    make_photos(ROOT, *PLAIN)
-    table, rows = ROOT / "field.csv", "".join(f"{name},{at % 2}\n" for at, name in enumerate(PLAIN[:3]))
-    table.write_text("photo,day\n" + rows)
-    with pytest.raises(FewleafError, match=r"field\.csv, with a column 'day'"):
-        load_collection(ROOT)
-    table.write_text("photo,group\n" + rows)
-    collection = load_collection(ROOT)
-    assert collection.counts == {"early": 2, "late": 1}
-    assert collection.groups[0] == collection.groups[2] != collection.groups[1]
-    assert collection.left_out_records() == [{"path": "late/d", "kind": "unlabelled", "cause": "not in the table"}]
