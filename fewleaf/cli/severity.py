@@ -8,7 +8,6 @@ from typing import Any
 
 from fewleaf.cli.options import add_shared, check_outputs
 from fewleaf.cli.output import plain
-from fewleaf.errors import FewleafError
 from fewleaf.files import atomic
 from fewleaf.report.tables import percent
 
@@ -19,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
     parser.add_argument("--support", required=True, metavar="DIR", help="holds images/ and masks/")
     parser.add_argument("--overlays", type=Path, metavar="DIR", help="write each photo with its symptoms outlined")
+    parser.add_argument("--leaf-value", metavar="V", help="what marks the leaf in the masks: 1, 2, green or red")
     add_shared(parser, "--csv", "--json", "--seed", "--device")
 
 
@@ -28,6 +28,7 @@ def run(
     csv: Path | None = None,
     json: Path | None = None,
     overlays: Path | None = None,
+    leaf_value: str | None = None,
     **options: Any,
 ) -> int:
     check_outputs(csv, json, folder=overlays, inputs=photos)
@@ -37,13 +38,8 @@ def run(
     from fewleaf.severity.masks import support_pairs
     from fewleaf.severity.segmenter import NO_LEAF, SeverityEstimator, overlay
 
-    paths, pairs = (
-        [path for path in find_photos(photos) if not path.name.endswith(".overlay.jpg")],
-        support_pairs(support),
-    )
-    if not paths:
-        raise FewleafError("Those are overlays. Give the photos themselves.")
-    estimator, failed = SeverityEstimator(**options).fit(pairs), False
+    paths, pairs = find_photos(photos), support_pairs(support)
+    estimator, failed = SeverityEstimator(**options).fit(pairs, leaf_value=leaf_value), False
     top = os.path.commonpath([os.path.abspath(path.parent) for path in paths]) if overlays else ""
     with ExitStack() as files:
         writers = row_files(files, csv, json, _COLUMNS, paths)

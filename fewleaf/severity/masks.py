@@ -7,12 +7,15 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import binary_erosion
 
-from fewleaf.data.photos import decode, read_photo
+from fewleaf.data.photos import decode, exif_turn, read_photo
 from fewleaf.data.walk import children, photos_under
-from fewleaf.errors import FewleafError, some
+from fewleaf.errors import FewleafError, option, require_one_of, some
 from fewleaf.files import StrPath
 
 BACKGROUND, LEAF, SYMPTOM = 0, 1, 2
+LEAF_VALUES = ("1", "2", "green", "red")
+_SWAP = np.array([BACKGROUND, SYMPTOM, LEAF], np.uint8)
+_CLEAR_LEAD = 0.05
 _HOW = "Use black for background, green for leaf and red for symptom, or the values 0, 1 and 2."
 
 
@@ -36,29 +39,79 @@ def support_pairs(folder: StrPath) -> list[tuple[Path, Path]]:
     return pairs
 
 
-def read_mask(path: Path, photo: Path) -> np.ndarray:
-    """(height, width) of BACKGROUND, LEAF and SYMPTOM."""
-    image, size = decode(path), read_photo(photo).size
-    if image.size != size:
-        raise FewleafError(f"{path} is {image.width}×{image.height}, but its photo is {size[0]}×{size[1]} upright.")
+def read_mask(path: Path, photo: Path, leaf_value: int | str | None = None) -> np.ndarray:
+    """(height, width) of BACKGROUND, LEAF and SYMPTOM. `leaf_value` says which value or colour is the leaf."""
+    readings = _readings(decode(path))
+    if not readings:
+        raise FewleafError(f"{path} has colours or values whose meaning is not clear. {_HOW}")
+    if leaf_value is not None:
+        require_one_of(LEAF_VALUES, leaf_value=str(leaf_value))
+        if str(leaf_value) not in readings:
+            raise FewleafError(
+                f"{path} has no {option('leaf_value', leaf_value)}: its leaf is {' or '.join(readings)}."
+            )
+        return _aligned(readings[str(leaf_value)], path, photo)
+    # Some tools paint their first class red, and some users number the symptom first. Then the leaf's edge tells.
+    usual = [readings[value] for value in ("green", "1") if value in readings]
+    sound = [mask for mask in usual if _edge(mask, SYMPTOM) <= 3 * _edge(mask, LEAF)]
+    if not sound or not np.array_equal(sound[0], sound[-1]):
+        doubt = "colours and indices that disagree" if sound else "symptom all round the leaf's edge"
+        shares = (
+            f"{option('leaf_value', value)} ({(mask == SYMPTOM).sum() / (mask != BACKGROUND).sum():.0%} diseased)"
+            for value, mask in readings.items()
+        )
+        raise FewleafError(
+            f"{path} has {doubt}, so leaf and symptom may be swapped or the leaf unmarked. "
+            f"Say which is the leaf: {' or '.join(shares)}."
+        )
+    return _aligned(sound[0], path, photo)
+
+
+def _readings(image: Image.Image) -> dict[str, np.ndarray]:
+    """The mask for each value or colour that could be the leaf."""
     if image.mode.startswith("I"):
         image = Image.fromarray(np.asarray(image).clip(0, 255).astype(np.uint8))
     rgba = np.asarray(image.convert("RGBA"))
     colours = np.where(rgba[..., 3:] > 0, rgba[..., :3], 0)
     if colours.max() <= SYMPTOM and (colours == colours[..., :1]).all():
-        return colours[..., 0]
-    mask = _by_colour(colours)
-    if mask is None and image.mode == "P" and np.asarray(image).max() <= SYMPTOM:
-        mask = np.asarray(image)
-    if mask is None:
-        raise FewleafError(f"{path} has colours or values whose meaning is not clear. {_HOW}")
-    # Some tools paint their first class red and their second green, which would swap leaf and symptom.
-    if _borders_background(mask == SYMPTOM, mask) > 3 * _borders_background(mask == LEAF, mask):
+        return {"1": colours[..., 0], "2": _SWAP[colours[..., 0]]}
+    coloured, indices = _by_colour(colours), np.asarray(image)
+    readings = {} if coloured is None else {"green": coloured, "red": _SWAP[coloured]}
+    if image.mode == "P" and indices.max() <= SYMPTOM and (coloured is None or not coloured[indices == 0].any()):
+        readings |= {"1": indices, "2": _SWAP[indices]}
+    return readings
+
+
+def _aligned(mask: np.ndarray, path: Path, photo: Path) -> np.ndarray:
+    """Some tools show a photo upright and others ignore its EXIF turn, so the mask may be drawn on either."""
+    picture, turn = read_photo(photo), exif_turn(photo)
+    turned = [] if turn is None else [np.asarray(Image.fromarray(mask).transpose(turn))]
+    fitting = [each for each in (mask, *turned) if each.shape[::-1] == picture.size]
+    if not fitting:
+        size = f"{picture.width}×{picture.height}"
+        raise FewleafError(f"{path} is {mask.shape[1]}×{mask.shape[0]}, but its photo is {size} upright.")
+    if np.array_equal(fitting[0], fitting[-1]):
+        return fitting[0]
+    upright, stored = (_contrast(picture, each) for each in fitting)
+    if abs(upright - stored) < _CLEAR_LEAD:
         raise FewleafError(
-            f"{path} has symptom all round the leaf's edge, so leaf and symptom may be swapped or the leaf unmarked. "
-            f"{_HOW} If the mask is right, teach with a leaf that has a healthy edge instead."
+            f"{path} could be drawn on {photo.name} upright, or as it is stored before its EXIF turn. "
+            "Save the photo again from an editor, turned as the mask is."
         )
-    return mask
+    return fitting[0] if upright > stored else fitting[1]
+
+
+def _contrast(picture: Image.Image, mask: np.ndarray) -> float:
+    """The share of the colour's variance that the leaf's outline explains, plus the symptoms' within the leaf."""
+    size = (256, 256)
+    colours = np.asarray(picture.resize(size), float)
+    mask = np.asarray(Image.fromarray(mask).resize(size, Image.Resampling.NEAREST))
+    leaf, total = mask != BACKGROUND, 0.0
+    for pixels, marked in ((colours.reshape(-1, 3), leaf.ravel()), (colours[leaf], mask[leaf] == SYMPTOM)):
+        if marked.any() and not marked.all():
+            gap = pixels[marked].mean(0) - pixels[~marked].mean(0)
+            total += marked.var() * (gap @ gap) / (pixels.var(0).sum() + 1)
+    return total
 
 
 def _by_colour(colours: np.ndarray) -> np.ndarray | None:
@@ -71,6 +124,7 @@ def _by_colour(colours: np.ndarray) -> np.ndarray | None:
     return (marked * np.where(red > green, SYMPTOM, LEAF)).astype(np.uint8)
 
 
-def _borders_background(region: np.ndarray, mask: np.ndarray) -> int:
-    outside = np.pad(mask == BACKGROUND, 1)
+def _edge(mask: np.ndarray, value: int) -> int:
+    """How many pixels of that value touch the background."""
+    region, outside = mask == value, np.pad(mask == BACKGROUND, 1)
     return int((region & (outside[:-2, 1:-1] | outside[2:, 1:-1] | outside[1:-1, :-2] | outside[1:-1, 2:])).sum())

@@ -52,12 +52,13 @@ class SeverityEstimator:
         spec = EncoderSpec("lesion-vit-small", size=_INPUT)  # ViT-B is slower, and no better here
         self.encoder, self.seed = Encoder(spec, choose_runtime(device), batch=1), seed
 
-    def fit(self, support: StrPath | Sequence[tuple[Path, Path]]) -> Self:
-        """From a folder with images/ and masks/, or from (photo, mask) paths."""
+    def fit(self, support: StrPath | Sequence[tuple[Path, Path]], *, leaf_value: int | str | None = None) -> Self:
+        """From a folder with images/ and masks/, or from (photo, mask) paths. `leaf_value`: 1, 2, green or red."""
         pairs = support if isinstance(support, list | tuple) else support_pairs(support)  # type: ignore[arg-type]
         if len(pairs) > MAX_MASKS:
             raise FewleafError(f"{len(pairs)} masks are over the limit of {MAX_MASKS}. Five to twenty are enough.")
-        masks = [_working(Image.fromarray(read_mask(mask, photo)), Image.Resampling.NEAREST) for photo, mask in pairs]
+        read = (read_mask(mask, photo, leaf_value) for photo, mask in pairs)
+        masks = [_working(Image.fromarray(mask), Image.Resampling.NEAREST) for mask in read]
         labels = [torch.tensor(np.asarray(mask)).long() for mask in masks]
         counts = torch.cat([each.flatten() for each in labels]).bincount(minlength=3)
         if absent := [name for name, n in zip(("background", "leaf", "symptom"), counts, strict=True) if not n]:
