@@ -1,10 +1,11 @@
 """Unpacking a zip safely."""
 
+import os
 import re
 import shutil
 import zipfile
 import zlib
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
@@ -15,6 +16,7 @@ from fewleaf.progress import track
 MAX_BYTES = 200 * 10**9
 MAX_FILES = 2_000_000
 MAX_RATIO = 200  # photos hardly compress; checked only above 1 GB
+MAX_PATH = 150  # characters below a set's folder; the cache folder takes up to 110 of Windows' 260
 _RESERVED = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
 _PLANTVILLAGE_COPIES = re.compile(r"(^|/)raw/(grayscale|segmented)/")
 
@@ -22,6 +24,17 @@ _PLANTVILLAGE_COPIES = re.compile(r"(^|/)raw/(grayscale|segmented)/")
 def safe_name(name: str) -> str:
     """One part of a path, which every system can create and which can't climb out of its folder."""
     return _RESERVED.sub(r"_\1", re.sub(r'[<>:"/\\|?*\x00-\x1f]|[. ]$', "_", name)) or "_"
+
+
+def shortened(path: str) -> str:
+    """A relative path with its file name cut to fit `MAX_PATH`. A hash of the whole keeps cut names apart."""
+    if len(path) <= MAX_PATH:
+        return path
+    whole = PurePosixPath(path)
+    extension = whole.suffix if len(whole.suffix) <= len(".jpeg") else ""  # else the tail of a web address
+    ending = f"~{key_of(path).hex()[:8]}{extension}"
+    room = max(0, len(whole.name) - (len(path) - MAX_PATH) - len(ending))
+    return min(path, str(whole.with_name(whole.name[:room] + ending)), key=len)
 
 
 def open_archive(path: Path, max_bytes: int = MAX_BYTES) -> zipfile.ZipFile:
@@ -39,7 +52,7 @@ def open_archive(path: Path, max_bytes: int = MAX_BYTES) -> zipfile.ZipFile:
     return archive
 
 
-def unpack(path: Path, folder: Path) -> None:
+def unpack(path: Path, folder: Path, shorten: bool = True) -> None:
     """Unpacks into `folder`, which appears only when it is whole."""
     staging = folder.with_name(folder.name + ".unpacking")
     shutil.rmtree(staging, ignore_errors=True)
@@ -52,7 +65,9 @@ def unpack(path: Path, folder: Path) -> None:
                 if not member.is_dir() and not _PLANTVILLAGE_COPIES.search(member.filename)
             ]
             for member in track(members, f"Unpacking {path.name}", len(members), "file"):
-                with archive.open(member) as source, _free_path(staging, path, member).open("xb") as target:
+                name = _safe_path(path, member)
+                free = _free_path(staging / (shortened(name) if shorten else name))
+                with archive.open(member) as source, free.open("xb") as target:
                     shutil.copyfileobj(source, target)
         staging.rename(folder)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
@@ -70,11 +85,11 @@ def unpacked(path: Path) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
-                unpack(path, folder)
+                unpack(path, folder, shorten=os.name == "nt")  # only where it must be: a table may list the names
     return folder
 
 
-def _free_path(folder: Path, archive: Path, member: zipfile.ZipInfo) -> Path:
+def _safe_path(archive: Path, member: zipfile.ZipInfo) -> str:
     name = member.filename
     if not member.flag_bits & 0x800 and not name.isascii():
         # macOS and Linux write UTF-8 names without setting the flag that says so.
@@ -82,7 +97,10 @@ def _free_path(folder: Path, archive: Path, member: zipfile.ZipInfo) -> Path:
     parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts or not parts:
         raise FewleafError(f"{archive} holds {member.filename!r}, which points outside the archive.")
-    target = folder.joinpath(*map(safe_name, parts))
+    return "/".join(map(safe_name, parts))
+
+
+def _free_path(target: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     stem, copies = target.stem, 1
     while target.exists():  # two names that became one
