@@ -45,6 +45,8 @@ def shrunk(photos, monkeypatch, empty_cache):
     shutil.copytree(photos, ".", dirs_exist_ok=True)
     for name in CATALOGUE:
         shutil.copytree(photos / ("pretraining" if name == "plantvillage" else "named"), folder_of(name))
+        counts = {folder.name: len(list(folder.iterdir())) for folder in folder_of(name).iterdir()}
+        monkeypatch.setitem(CATALOGUE, name, replace(CATALOGUE[name], counts=counts))
     small = {name: replace(META_RECIPES[name], **QUICK) for name in META_RECIPES}
     monkeypatch.setattr(META_RECIPES, "_parts", small)
     stand_ins = {name: RECIPES[name].backbone if RECIPES[name].backbone in BACKBONES else TINY_VIT for name in RECIPES}

@@ -1,88 +1,61 @@
-"""The named data sets and where their publishers keep them."""
+"""The named data sets: where their publishers keep them, and what they must hold."""
 
 import shutil
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
 from fewleaf.cache import cache_folder
-from fewleaf.data.archives import safe_name, unpack
-from fewleaf.data.transfer import RemoteFile, TransferError, fetch, get_json
-from fewleaf.errors import FewleafError
-from fewleaf.parallel import thread_map
-from fewleaf.progress import bar, note
-
-
-@dataclass(frozen=True)
-class MendeleyFolders:
-    """Version 1 of a Mendeley Data record, fetched file by file because its zip is unreliable."""
-
-    record: str
-    folders: dict[str, str]  # class name -> the folder's id, or its path in the record
-    api: str = "https://data.mendeley.com/public-api"
-
-    def files(self) -> list[RemoteFile]:
-        base = f"{self.api}/datasets/{self.record}"
-        ids = {}
-        if any("/" in folder for folder in self.folders.values()):
-            tree = get_json(f"{base}/folders/1")
-            names = {folder["id"]: folder["name"] for folder in tree}
-            ids = {f"{names.get(folder.get('parent_id'))}/{folder['name']}": folder["id"] for folder in tree}
-        files: dict[str, RemoteFile] = {}
-        for label, folder in self.folders.items():
-            entries = get_json(f"{base}/files", folder_id=ids[folder] if "/" in folder else folder, version=1)
-            if not entries:
-                raise TransferError(f"the publisher lists no files for {label}")
-            for entry in entries:
-                name, details = f"{label}/{safe_name(entry['filename'])}", entry["content_details"]
-                if name.casefold() in files:
-                    name = f"{label}/{safe_name(entry['id'] + '-' + entry['filename'])}"
-                files[name.casefold()] = RemoteFile(
-                    details["download_url"], name, entry["size"], details["sha256_hash"]
-                )
-        return list(files.values())
+from fewleaf.data import class_counts
+from fewleaf.data.collection import Photo
+from fewleaf.data.hosts import HubArchive, MendeleyFolders, Source, WebArchive
+from fewleaf.data.join import list_photos
+from fewleaf.data.leaf_map import write_groups
+from fewleaf.data.transfer import Refused, TransferError
+from fewleaf.errors import FewleafError, option, some
+from fewleaf.progress import note
 
 
 @dataclass(frozen=True)
 class NamedSet:
-    contents: str
+    counts: dict[str, int]
     size: str
     licence: str
     credit: str
-    page: str
-    source: RemoteFile | MendeleyFolders
+    source: Source
+    tolerance: float = 0  # the share by which a class's count may be off
+
+    @property
+    def contents(self) -> str:
+        return f"{'about ' if self.tolerance else ''}{sum(self.counts.values()):,} photos, {len(self.counts)} classes"
 
 
-def _leaf_database(folder: str, contents: str, size: str) -> NamedSet:
-    source = MendeleyFolders("hb74ynkjcn", {label: f"{folder}/{label}" for label in ("healthy", "diseased")})
-    credit = "Chouhan, Kaul, Singh and Jain 2019"
-    return NamedSet(contents, size, "CC BY 4.0", credit, "https://data.mendeley.com/datasets/hb74ynkjcn/1", source)
+def _leaf_database(folder: str, counts: dict[str, int], size: str) -> NamedSet:
+    source = MendeleyFolders("hb74ynkjcn", {label: f"{folder}/{label}" for label in counts})
+    return NamedSet(counts, size, "CC BY 4.0", "Chouhan, Kaul, Singh and Jain 2019", source)
 
 
-_PLANTVILLAGE = "https://huggingface.co/datasets/mohanty/PlantVillage"
+_LEAF_MAP = "leaf_grouping/leaf-map.json"
+_PLANTVILLAGE = HubArchive(
+    "mohanty/PlantVillage",
+    "9e97599868962bd0079b8db4b7f1efa9185fa1e7",
+    "data.zip",
+    "fba30c6a7965e49be94b47a62f8aff6cfb1c35c27f475f22092b56db41745e84",
+    extras=(_LEAF_MAP,),
+)
 CATALOGUE = {
     "plantvillage": NamedSet(
-        "54,305 photos, 38 classes",
-        "2.2 GB",
-        "CC BY-SA 3.0",
-        "Hughes and Salathé 2015",
-        _PLANTVILLAGE,
-        RemoteFile(
-            f"{_PLANTVILLAGE}/resolve/9e97599868962bd0079b8db4b7f1efa9185fa1e7/data.zip",
-            "data.zip",
-            2_184_723_441,
-            "fba30c6a7965e49be94b47a62f8aff6cfb1c35c27f475f22092b56db41745e84",
-        ),
+        class_counts.PLANTVILLAGE, "2.2 GB", "CC BY-SA 3.0", "Hughes and Salathé 2015", _PLANTVILLAGE
     ),
-    "guava": _leaf_database("Gauva (P3)", "419 photos, 2 classes", "about 0.6 GB"),  # the publisher's spelling
-    "jamun": _leaf_database("Jamun (P5)", "624 photos, 2 classes", "about 0.9 GB"),
+    "guava": _leaf_database("Gauva (P3)", class_counts.GUAVA, "about 0.6 GB"),  # the publisher's spelling
+    "jamun": _leaf_database("Jamun (P5)", class_counts.JAMUN, "about 0.9 GB"),
     "cassava": NamedSet(
-        "228 photos, 3 classes",
+        class_counts.CASSAVA,
         "under 0.2 GB",
         "CC BY 4.0",
         "Divyanth, Soni and Machavaram",
-        "https://data.mendeley.com/datasets/3832tx2cb2/1",
         MendeleyFolders(
             "3832tx2cb2",
             {
@@ -93,15 +66,14 @@ CATALOGUE = {
         ),
     ),
     "plantdoc": NamedSet(
-        "about 2,600 photos, 28 classes",
+        class_counts.PLANTDOC,
         "about 1 GB",
         "CC BY 4.0",
         "Singh, Jain, Jain, Kayal, Kumawat and Batra 2020",
-        "https://github.com/pratikkayal/PlantDoc-Dataset",
-        RemoteFile(
-            "https://codeload.github.com/pratikkayal/PlantDoc-Dataset/zip/5467f6012d78d1c446145d5f582da6096f852ae8",
-            "plantdoc.zip",
+        WebArchive(
+            "https://codeload.github.com/pratikkayal/PlantDoc-Dataset/zip/5467f6012d78d1c446145d5f582da6096f852ae8"
         ),
+        tolerance=0.1,  # unpacked by hand, it loses the names that a file system can't hold or tell apart
     ),
 }
 
@@ -111,38 +83,73 @@ def folder_of(name: str) -> Path:
 
 
 def download(name: str) -> Path:
-    """The set's folder, fetched if need be. The folder exists only once the set is whole."""
+    """The set's folder, fetched if need be, and checked whoever filled it. A download appears only once it is whole."""
     if name not in CATALOGUE:
         raise FewleafError(f"There is no data set named {name!r}. Choose from: {', '.join(CATALOGUE)}.")
-    entry, folder = CATALOGUE[name], folder_of(name)
-    if folder.exists():
-        return folder
+    folder = folder_of(name)
+    if not folder.exists():
+        _fetch(name, folder)
+    photos = _checked_photos(name, folder)
+    if name == "plantvillage":
+        _group_by_leaf(folder, photos)
+    return folder
+
+
+def _fetch(name: str, folder: Path) -> None:
+    entry, staging = CATALOGUE[name], folder.with_suffix(".downloading")
     note(f"Downloading {name}: {entry.contents}, {entry.size}, licence {entry.licence} ({entry.credit}).")
     folder.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():  # another command may have fetched it meanwhile
-                _fetch_set(entry.source, folder)
-    except (TransferError, KeyError, TypeError) as error:
-        cause = error if isinstance(error, TransferError) else f"an unexpected reply: {error!r}"
+                entry.source.download(staging).rename(folder)
+                shutil.rmtree(staging, ignore_errors=True)
+    except Refused as error:
+        raise FewleafError(f"The publisher refused to send {name} (HTTP 403), so get it {_by_hand(name)}") from error
+    except TransferError as error:
         raise FewleafError(
-            f"Could not download {name} ({cause}). Run the command again to resume, or get it from {entry.page} "
-            f"and put its files in {folder}, or give its folder or zip with --data."
+            f"Could not download {name} ({error}). Run the command again, or get it {_by_hand(name)}"
         ) from error
-    return folder
 
 
-def _fetch_set(source: RemoteFile | MendeleyFolders, folder: Path) -> None:
-    staging = folder.with_suffix(".downloading")
-    files = [source] if isinstance(source, RemoteFile) else source.files()
-    with bar(folder.name, sum(file.size or 0 for file in files) or None, unit="B", unit_scale=True) as progress:
-        list(thread_map(lambda file: fetch(file, staging, progress.update), files, threads=4))
-    if isinstance(source, MendeleyFolders):
-        staging.rename(folder)
-        return
+def _checked_photos(name: str, folder: Path) -> list[Photo]:
+    """Lists the folder as the loader will, so that what is checked is what gets scored. No photo is decoded."""
+    entry = CATALOGUE[name]
     try:
-        unpack(staging / source.name, folder)
+        photos = list_photos(folder, {})[1].photos
     except FewleafError as error:
-        shutil.rmtree(staging)
-        raise TransferError("the archive arrived damaged") from error
-    shutil.rmtree(staging)
+        problem = str(error)
+    else:
+        found = Counter(label.casefold() for photo in photos for label in photo.labels)
+        if not (differences := _differences(entry, found)):
+            return photos
+        problem = f"It has {len(photos):,} photos in {len(found)} classes: {some(differences)}."
+    raise FewleafError(
+        f"{folder} is not {name} ({entry.contents}). {problem}\n"
+        f"Move that folder away and run the command again to download {name}, or fill it {_by_hand(name)}"
+    )
+
+
+def _differences(entry: NamedSet, found: Counter[str]) -> list[str]:
+    wrong = [
+        f"{label} has {found[label.casefold()]:,} and should have {count:,}"
+        for label, count in entry.counts.items()
+        if abs(found[label.casefold()] - count) > entry.tolerance * count
+    ]
+    return wrong + [f"{label} does not belong" for label in sorted(found.keys() - map(str.casefold, entry.counts))]
+
+
+def _by_hand(name: str) -> str:
+    entry = CATALOGUE[name]
+    steps = entry.source.by_hand(folder_of(name), entry.counts)
+    return f"by hand:\n{steps}\nTo use another copy as it is, give its folder or zip with {option('data')}."
+
+
+def _group_by_leaf(folder: Path, photos: list[Photo]) -> None:
+    leaf_map, table = folder / Path(_LEAF_MAP).name, folder / "groups.csv"
+    if table.exists():
+        return
+    if leaf_map.exists():
+        write_groups(leaf_map, photos, table)
+    else:  # not fetched here: a set that is in place must work offline
+        note(f"plantvillage: to keep each leaf's photos together, put {_PLANTVILLAGE.url(_LEAF_MAP)} in {folder}")
