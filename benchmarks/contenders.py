@@ -14,8 +14,8 @@ from torch import Tensor
 from fewleaf.data.episodes import Episode
 from fewleaf.evaluation.scoring import episode_accuracies, predict_episodes
 from fewleaf.heads import FewShotHead, Support
-from fewleaf.model.choice import choose_model
-from fewleaf.model.device import choose_device
+from fewleaf.model.opening import open_model
+from fewleaf.model.runtime import choose_runtime
 from fewleaf.model.embedding import Embedder
 
 
@@ -50,12 +50,12 @@ class Contender(NamedTuple):
 
 
 def contender(model: str | Path) -> Contender:
-    loaded = choose_model(model).model
-    return Contender(Embedder(loaded, choose_device()), loaded.head)
+    loaded = open_model(model)
+    return Contender(Embedder(loaded, choose_runtime()), loaded.head)
 
 
 def contenders(vitrelnet: Path, frozen: Path) -> dict[str, Contender]:
-    dino = contender("vit_base_patch14_dinov2.lvd142m").embedder
+    dino = contender("vit_base_patch14_dinov2.lvd142m").encoder
     return {
         "`builtin`": contender("builtin"),
         "`builtin-small`": contender("builtin-small"),

@@ -18,12 +18,12 @@ from torch.nn import functional as F
 
 import fewleaf
 from benchmarks.harness import print_header, print_row
-from fewleaf.backbones import BackboneSpec
+from fewleaf.backbones import EncoderSpec
 from fewleaf.data.episodes import bounded_pool
 from fewleaf.evaluation.scoring import episode_accuracies, interval95, predict_episodes
-from fewleaf.model.device import choose_device, seeded
+from fewleaf.model.runtime import choose_runtime, seeded
 from fewleaf.model.model import Model
-from fewleaf.training.episodic import EpisodicTask
+from fewleaf.training.episodic import EpisodicTrainer
 from fewleaf.training.loop import run_loop
 from fewleaf.training.meta_recipes import META_RECIPES
 from fewleaf.training.views import CachedViews
@@ -43,7 +43,7 @@ def metric_gap(data: Path, frozen: Path, scratch: Path) -> None:
         print_row(name, *(f"{100 * np.mean([r.accuracy for r in results if r.shots == k]):.1f}" for k in (1, 5, 15)))
 
 
-class AdversarialTask(EpisodicTask):
+class AdversarialTask(EpisodicTrainer):
     """A critic learns to tell the two domains' embeddings apart, and the backbone learns to fool it.
 
     The backbone's loss has the labels flipped: a reversed gradient vanishes, since the critic is soon perfect.
@@ -69,12 +69,12 @@ class AdversarialTask(EpisodicTask):
 
 
 def adversarial(data: Path, scratch: Path) -> None:
-    recipe, device = META_RECIPES["builtin"], choose_device(training=True)
+    recipe, device = META_RECIPES["builtin"], choose_runtime(training=True)
     pool = bounded_pool(fewleaf.load_collection(data / "plantvillage"), recipe.pool, 0)
     episodes = recipe.draw_episodes(pool, 0)
 
     def new_task() -> AdversarialTask:
-        return AdversarialTask(Model(BackboneSpec(recipe.backbone, 1), recipe.head), device, 0, recipe, pool, episodes)
+        return AdversarialTask(Model(EncoderSpec(recipe.backbone, 1), recipe.head), device, 0, recipe, pool, episodes)
 
     def trained(unlabelled: Tensor, strength: float) -> Model:
         task = new_task()
@@ -83,7 +83,7 @@ def adversarial(data: Path, scratch: Path) -> None:
         (scratch / "checkpoint").unlink(missing_ok=True)
         return task.model
 
-    plain, embedder = trained(torch.empty(0), 0), new_task().views.embedder
+    plain, embedder = trained(torch.empty(0), 0), new_task().views.encoder
     print_header("crop", "without", *(f"change at strength {strength}" for strength in STRENGTHS))
     for folder in sorted((data / "tuning").iterdir()):
         crop = bounded_pool(fewleaf.load_collection(folder), 40, 0)

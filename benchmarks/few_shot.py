@@ -17,13 +17,13 @@ from skimage.morphology import convex_hull_image
 from benchmarks.contenders import Contender, contenders
 from benchmarks.harness import print_header, print_row
 from fewleaf import EpisodeSampler, load_collection
-from fewleaf.data.augment import blur, expose
+from fewleaf.data.transforms import blur, expose
 from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode, bounded_pool
 from fewleaf.data.framing import read_square
 from fewleaf.data.inspection import inspect_photo
 from fewleaf.evaluation.scoring import background_accuracy, corner_features, interval95
-from fewleaf.model.embedding import as_images
+from fewleaf.model.streaming import as_images
 
 Methods = dict[str, Contender]
 SHOTS = (1, 5, 15)
@@ -48,7 +48,7 @@ def table(data: Path, methods: Methods, group: str) -> None:
     print_header("method", *(each.name for each in sets), "mean", "`builtin`'s paired lead at 5")
     first = None
     for name, method in methods.items():
-        embedded = [method.embedder.embed(each.photos) for each in sets]
+        embedded = [method.encoder.embed(each.photos) for each in sets]
         scores = np.array([[method.accuracies(e, plan) for plan in ps] for e, ps in zip(embedded, plans, strict=True)])
         first = scores if first is None else first
         lead = (first - scores)[:, 1].mean(0)
@@ -61,7 +61,7 @@ def many_ways(data: Path, methods: Methods) -> None:
     plans = [episodes_of(pool, ways=ways) for ways in counts]
     print_header("method", *(f"{ways} ways" for ways in counts))
     for name, method in methods.items():
-        embeddings = method.embedder.embed(pool.photos)
+        embeddings = method.encoder.embed(pool.photos)
         print_row(name, *(f"{method.accuracies(embeddings, plan).mean():.1f}" for plan in plans))
 
 
@@ -75,9 +75,9 @@ def bad_light(data: Path, methods: Methods) -> None:
         clean = as_images(torch.tensor(np.stack([read_square(crop.paths[at], 224) for at in queries.flat])))
         spoiled = [(spoil(clean) * 255).round().byte().permute(0, 2, 3, 1).numpy() for spoil in SPOILERS.values()]
         for name, method in methods.items():
-            embeddings = method.embedder.embed(crop.photos)
+            embeddings = method.encoder.embed(crop.photos)
             rows = torch.tensor(queries.ravel())
-            asked = [embeddings, *(embeddings.index_copy(0, rows, method.embedder.embed(list(s))) for s in spoiled)]
+            asked = [embeddings, *(embeddings.index_copy(0, rows, method.encoder.embed(list(s))) for s in spoiled)]
             scores[name].append([method.accuracies(embeddings, plan, each).mean() for each in asked])
     print_header("method", "clean", *SPOILERS)
     for name, values in scores.items():
@@ -102,7 +102,7 @@ def backgrounds(data: Path, methods: Methods) -> None:
         corners = [corner_features(list(map(inspect_photo, each))) for each in (photos, alike)]
         cells["the corners' colour"].append([100 * background_accuracy(each, plan) for each in corners])
         for name, method in methods.items():
-            cells[name].append([method.accuracies(method.embedder.embed(e), plan).mean() for e in (pool.photos, alike)])
+            cells[name].append([method.accuracies(method.encoder.embed(e), plan).mean() for e in (pool.photos, alike)])
     print_header("method", *(place.split("/")[1] for place in places))
     for name, pairs in cells.items():
         print_row(name, *(f"{before:.1f} → {after:.1f}" for before, after in pairs))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import fewleaf
 from fewleaf.files import write_text
-from fewleaf.model.choice import BUILTIN
+from fewleaf.model.opening import BUILTIN
 from fewleaf.model.run import Run
 
 

@@ -14,10 +14,10 @@ from PIL import Image
 
 import fewleaf
 from benchmarks.harness import print_header, print_row
-from fewleaf.diagnosis.classifier import Classifier
+from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.diagnosis.examples import make_examples
-from fewleaf.diagnosis.explain import heat_map
-from fewleaf.model.choice import choose_model
+from fewleaf.diagnosis.heat_map import heat_map
+from fewleaf.model.opening import open_model
 
 DRAWS = 40
 
@@ -32,17 +32,17 @@ def not_leaves() -> list:
     return pictures + [Image.new("RGB", (224, 224), colour) for colour in ("grey", "black", "white", "green")]
 
 
-def load_crops(classifier: Classifier, data: Path) -> dict[str, tuple]:
+def load_crops(classifier: TaughtClassifier, data: Path) -> dict[str, tuple]:
     crops = {}
     for folder in sorted((data / "tuning").iterdir()):
         collection = fewleaf.load_collection(folder)
         examples = make_examples(collection.paths, collection.labels.tolist(), [""] * len(collection)).examples
-        crops[folder.name] = collection, examples, classifier.embedder.embed(collection.photos)
+        crops[folder.name] = collection, examples, classifier.encoder.embed(collection.photos)
     return crops
 
 
 @torch.no_grad()
-def one_crop(classifier: Classifier, crops: dict, name: str, objects: torch.Tensor, shots: int) -> list[float]:
+def one_crop(classifier: TaughtClassifier, crops: dict, name: str, objects: torch.Tensor, shots: int) -> list[float]:
     collection, examples, embeddings = crops[name]
     other_crops = torch.cat([crop[2][::3] for other, crop in crops.items() if other != name])
     found = defaultdict(list)
@@ -69,13 +69,13 @@ def one_crop(classifier: Classifier, crops: dict, name: str, objects: torch.Tens
     return [error, *np.mean(found["refused"], 0), np.mean(found["new"] or [np.nan])]
 
 
-def heat_on_lesions(classifier: Classifier, crops: dict, data: Path) -> None:
+def heat_on_lesions(classifier: TaughtClassifier, crops: dict, data: Path) -> None:
     collection, examples, embeddings = crops["coffee"]
     support = fewleaf.EpisodeSampler(collection).episode(0).support.ravel()
     classifier.hold([examples[at] for at in support], embeddings[support])
     rows = []
     for path in sorted((data / "coffee-severity/check/images").iterdir()):
-        heat = heat_map(classifier, classifier.embedder.read(path))
+        heat = heat_map(classifier, classifier.encoder.read(path))
         (mask_path,) = (data / "coffee-severity/check/masks").glob(f"{path.stem}.*")
         mask = np.asarray(Image.open(mask_path).convert("RGB").resize(heat.shape, Image.Resampling.NEAREST)) > 127
         lesion, leaf = mask[..., 0], mask.any(-1)
@@ -92,8 +92,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="builtin")
     options = parser.parse_args()
-    classifier = Classifier(choose_model(options.model).model)
-    crops, objects = load_crops(classifier, options.data), classifier.embedder.embed(not_leaves())
+    classifier = TaughtClassifier(open_model(options.model))
+    crops, objects = load_crops(classifier, options.data), classifier.encoder.embed(not_leaves())
     print_header("shots", "crop", "calibration error", "true queries refused", "objects", "other crops", "unseen class")
     for shots in (1, 5, 15):
         rows = {name: one_crop(classifier, crops, name, objects, shots) for name in crops}

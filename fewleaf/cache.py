@@ -14,7 +14,7 @@ from fewleaf.errors import FewleafError
 from fewleaf.parallel import batched
 
 DEFAULT_GB = 8.0
-SHARES = {"features": 0.93, "photos": 0.05}  # the rest is room for SQLite's journal
+SHARES = {"features": 0.78, "graphs": 0.15, "photos": 0.05}  # the rest is room for SQLite's journal
 _SCHEMA = """
     PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL;
     CREATE TABLE IF NOT EXISTS entries (key BLOB UNIQUE, checksum INTEGER, value BLOB);

@@ -1,7 +1,7 @@
 """The command line, with a checkpoint after every step."""
 
 from fewleaf.cli import main
-from fewleaf.training import loop
+from fewleaf.training import trainer
 
-loop.CHECKPOINT_SECONDS = 0
+trainer.CHECKPOINT_SECONDS = 0
 raise SystemExit(main())

@@ -38,7 +38,7 @@ def flags(options):
 
 
 def assert_same_weights(first, second, tolerance=0.0):
-    ours, theirs = first.load_model().changes(), second.load_model().changes()
+    ours, theirs = first.load_model().delta_state_dict(), second.load_model().delta_state_dict()
     torch.testing.assert_close(ours, theirs, atol=tolerance, rtol=0)
 
 

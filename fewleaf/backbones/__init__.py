@@ -29,4 +29,8 @@ def build_backbone(spec: EncoderSpec, pretrained: Pretrained) -> Backbone:
     if spec.name in BACKBONES:
         return BACKBONES[spec.name](spec, pretrained)
     network = pretrained(spec.name, spec.size)()
-    return (VitBackbone if is_plain_vit(network) else TimmBackbone)(network, spec.blocks)
+    return (
+        VitBackbone(network, spec.blocks, **spec.options)
+        if is_plain_vit(network)
+        else TimmBackbone(network, spec.blocks)
+    )

@@ -49,11 +49,12 @@ def class_token_after(block: Any, tokens: Tensor) -> Tensor:
 class VitBackbone(TimmBackbone):
     """The embedding is the class token after the final norm, which trains with the last block."""
 
-    def __init__(self, network: Any, blocks: int | None) -> None:
-        depth = len(network.blocks)
-        super().__init__(first_blocks(network, depth), blocks)
-        self.has_tokens = blocks is not None and blocks < depth
-        self.cut = depth - (blocks if blocks and self.has_tokens else 1)
+    def __init__(self, network: Any, blocks: int | None, depth: float = 1.0) -> None:
+        """`depth` is the share of the blocks that run. The last ones trade texture for the identity of objects."""
+        kept = min(len(network.blocks), max(2, blocks or 0, round(depth * len(network.blocks))))
+        super().__init__(first_blocks(network, kept), blocks)
+        self.has_tokens = blocks is not None and blocks < kept
+        self.cut = kept - (blocks if blocks and self.has_tokens else 1)
 
     def unfreeze(self, blocks: int) -> None:
         check_blocks(blocks, len(self.network.blocks))

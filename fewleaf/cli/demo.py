@@ -10,7 +10,7 @@ from fewleaf.cli.options import add_numbers, add_shared, check_outputs
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="a new folder for it all (default runs/demo-N)")
-    add_numbers(parser, int, episodes="training episodes (default 500)")
+    add_numbers(parser, int, episodes="training episodes (default 150)")
     parser.add_argument("--backbone", metavar="NAME", help="a timm model (default ViT-Ti)")
     add_shared(parser, "--seed", "--device", "--json")
 

@@ -14,6 +14,7 @@ from fewleaf.training.meta_recipes import META_RECIPES
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--data", metavar="D", help="a named set, folder, zip or table (default plantvillage)")
+    parser.add_argument("--val", metavar="D", help="photos for validation episodes, or none (default: a val split)")
     add_recipe(parser, META_RECIPES)
     add_shared(parser, *TRAINING)
     add_reading(parser)
@@ -34,6 +35,9 @@ def run(json: Path | None = None, **options: Any) -> None:
         "last loss": f"{fmean(losses[-50:]):.4f}",
         "minutes": f"{trained.history['seconds'] / 60:.1f}",
     }
+    if best := trained.history.get("best_episode"):
+        accuracy = max(each["accuracy"] for each in trained.history["validation"])
+        row |= {"episode kept": best, "validation accuracy": f"{accuracy:.1%}"}
     print_table(list(row), [list(row.values())])
     if json:
         write_json(json, {"run": trained.folder} | trained.record)

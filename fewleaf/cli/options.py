@@ -18,6 +18,12 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--csv": {"type": Path, "metavar": "FILE", "help": "write a row for each photo"},
     "--report": {"type": Path, "metavar": "DIR", "help": "write an HTML page, and its figures as PDF and PNG"},
     "--out": {"type": Path, "metavar": "RUN", "help": "a new folder for the run (default runs/RECIPE-N)"},
+    "--config": {
+        "type": Path,
+        "metavar": "FILE",
+        "help": "a run to repeat, or settings in TOML, YAML or JSON",
+    },
+    "--log": {"type": Path, "metavar": "DIR", "help": "write TensorBoard events"},
     "--resume": {
         "nargs": "?",
         "const": True,
@@ -25,7 +31,7 @@ _SHARED: dict[str, dict[str, Any]] = {
         "help": "go on with RUN, or with --out, or with the newest unfinished run",
     },
 }
-TRAINING = ("--out", "--resume", "--seed", "--device", "--json")
+TRAINING = ("--config", "--out", "--resume", "--log", "--seed", "--device", "--json")
 
 
 def add_shared(parser: ArgumentParser, *names: str) -> None:
@@ -47,7 +53,8 @@ def add_recipe(parser: ArgumentParser, recipes: Registry) -> None:
         if each.metadata:
             kind, value = (*get_args(each.type), each.type)[0], getattr(recipes[default], each.name)
             how: dict[str, Any] = {"type": kind, "metavar": "|".join(each.metadata["choices"]) or _METAVARS.get(kind)}
-            text = each.metadata["help"] + ("" if value is None else f" [{value}]")
+            how |= {"nargs": "+"} if isinstance(value, tuple) else {}
+            text = each.metadata["help"] + ("" if value in (None, ()) else f" [{value}]")
             group.add_argument(flag(each.name), help=text, **{"action": BooleanOptionalAction} if kind is bool else how)
 
 

@@ -52,7 +52,7 @@ def _one_run(options: dict[str, Any]) -> dict[str, Any]:
 def _folds(options: dict[str, Any]) -> dict[str, Any]:
     from fewleaf.diagnosis.folds import cross_validate
 
-    result = cross_validate(options.pop("data", None), **options)
+    result = cross_validate(**options)
     rows = [[key.replace("_", " "), f"{mean:.3f}", f"{result['sd'][key]:.3f}"] for key, mean in result["mean"].items()]
     print_table(["metric", f"mean of {options['folds']} folds", "sd"], rows)
     return result

@@ -33,7 +33,7 @@ class EpisodeSampler(Sequence[list[int]]):
 
     No photo is used twice in an episode, and no group is in both the support and the queries.
     `ways=None` takes every class. With `within_crop`, an episode has up to `ways` classes of one crop, which is
-    what stands before "___" or "/" in a class's name.
+    what stands before "___" or "/" in a class's name. With `few_crops`, it is filled crop by crop.
     """
 
     def __init__(
@@ -46,6 +46,7 @@ class EpisodeSampler(Sequence[list[int]]):
         episodes: int = 300,
         seed: int = 0,
         within_crop: bool = False,
+        few_crops: bool = False,
     ) -> None:
         require_at_least(1, shots=shots, queries=queries, episodes=episodes)
         require_at_least(2, ways=ways)
@@ -53,7 +54,9 @@ class EpisodeSampler(Sequence[list[int]]):
         self.collection, self.ways = collection, ways or len(collection.classes)
         self.shots, self.queries, self.length, self.seed = shots, queries, episodes, seed
         self.members = [np.flatnonzero(collection.labels == label) for label in range(len(collection.classes))]
-        crops = ["".join(re.findall(r"^(.*?)(?:___|/)", name)) if within_crop else "" for name in collection.classes]
+        named = ["".join(re.findall(r"^(.*?)(?:___|/)", name)) for name in collection.classes]
+        crops = named if within_crop else [""] * len(named)
+        self.crops = np.unique(named, return_inverse=True)[1] if few_crops else None
         # One entry for each class, so a crop with more diseases is drawn more often.
         self.pools = [np.flatnonzero(np.equal(crops, crop)) for crop in crops if crops.count(crop) > 1]
         if not self.pools:
@@ -83,6 +86,9 @@ class EpisodeSampler(Sequence[list[int]]):
         pool = self.pools[0]
         if len(pool) < len(self.members):
             pool = self.pools[random.integers(len(self.pools))]
+        if self.crops is not None:
+            order = np.lexsort((random.random(len(pool)), random.random(len(self.crops))[self.crops[pool]]))
+            pool = pool[order[: self.ways]]
         classes = np.sort(random.choice(pool, min(self.ways, len(pool)), replace=False))
         for attempt in range(_TRIES):
             orders = [random.permutation(self.members[label]) for label in classes]

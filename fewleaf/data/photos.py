@@ -84,6 +84,15 @@ def read_photo(photo: PhotoLike, at_least: int | None = None) -> Image.Image:
     return srgb
 
 
+def as_bytes(photo: Any) -> Any:
+    """An open file's whole content, which threads can share. Any other photo stays as it is."""
+    if not hasattr(photo, "read"):
+        return photo
+    if photo.seekable():
+        photo.seek(0)
+    return photo.read()
+
+
 def digest_of(photo: PhotoLike) -> str:
     """SHA-256 of a file's bytes, or of an image's pixels."""
     if isinstance(photo, Image.Image | np.ndarray):
@@ -115,9 +124,7 @@ def _opened(photo: Any) -> Iterator[Any]:
             with open(photo, "rb") as file:
                 yield file
         else:
-            photo = io.BytesIO(photo) if isinstance(photo, bytes) else photo
-            photo.seek(photo.tell() if isinstance(photo, Image.Image) else 0)
-            yield photo
+            yield photo if isinstance(photo, Image.Image) else io.BytesIO(as_bytes(photo))
     except Exception as error:  # decoders raise many kinds of error on damaged files
         cause = getattr(error, "strerror", None) or str(error)
         raise UnreadablePhoto(photo, "the file is cut short" if "truncated" in cause.lower() else cause) from None

@@ -11,6 +11,7 @@ from PIL import Image
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from fewleaf.data.photos import as_bytes
 from fewleaf.diagnosis.examples import name_of
 from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.diagnosis.trust import Trust, assess
@@ -140,10 +141,10 @@ def _photos(X: Any) -> list:
     column = np.asarray(X) if hasattr(X, "columns") else X
     if isinstance(column, np.ndarray) and column.ndim == 2:
         column = column_or_1d(column)
-    photos = list(column)
+    photos = list(map(as_bytes, column))
     if not photos:
         raise FewleafError("Expected at least one photo, and got none.")
-    if odd := [photo for photo in photos if not (isinstance(photo, _ONE_PHOTO | np.ndarray) or hasattr(photo, "read"))]:
+    if odd := [photo for photo in photos if not isinstance(photo, _ONE_PHOTO | np.ndarray)]:
         raise FewleafError(f"Expected paths, bytes, open files, PIL images or arrays, not {type(odd[0]).__name__}.")
     return photos
 

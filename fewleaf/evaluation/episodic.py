@@ -94,7 +94,7 @@ def evaluate(
         "photos_used": run and run.photos_used,
         "seed": seed,
         "device": encoder.runtime.name,
-        "precision": encoder.runtime.precision,
+        "precision": encoder.precision,
         "fewleaf": __version__,
         "drawn": any((each.root / MARKER).exists() for each in loaded),
         "sets": {

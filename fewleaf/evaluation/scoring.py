@@ -27,7 +27,7 @@ def predict_episodes(
         with torch.no_grad():
             logits = head(Support.from_grid(embeddings[support]), asked[queries.flatten(1)])
         answers.append(logits.argmax(-1).view(queries.shape))
-    return torch.cat(answers).numpy()
+    return torch.cat(answers).cpu().numpy()
 
 
 def episode_accuracies(answers: np.ndarray) -> np.ndarray:

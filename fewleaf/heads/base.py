@@ -1,5 +1,6 @@
 """What every few-shot head offers."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import torch
@@ -33,6 +34,7 @@ class Support(NamedTuple):
 class FewShotHead(nn.Module):
     """A few-shot method. A subclass writes `forward`, or else `classify`, with `adapt` for the support's share."""
 
+    loss = "cross-entropy"  # in meta-training
     is_transductive = False  # whether a query's answer depends on the other queries
 
     def __init__(self, dim: int) -> None:
@@ -41,6 +43,12 @@ class FewShotHead(nn.Module):
     def forward(self, support: Support, queries: Tensor) -> Tensor:
         """(..., queries, dim) -> logits (..., queries, ways)."""
         return self.classify(self.adapt(support), queries)
+
+    def initialise(self, source: Support) -> None:
+        """Starts the weights from a sample of the photos that it will train on."""
+
+    def training_loss(self, support: Support, queries: Support, loss: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        return loss(self(support, queries.embeddings), queries.labels)
 
     def adapt(self, support: Support) -> State:
         return support

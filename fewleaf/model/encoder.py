@@ -15,11 +15,12 @@ from torch import Tensor, nn
 
 from fewleaf import __version__
 from fewleaf.backbones import Backbone, EncoderSpec, Weights, build_backbone
-from fewleaf.cache import key_of
+from fewleaf.cache import Cache, key_of
 from fewleaf.data.collection import Photo
 from fewleaf.data.framing import read_square
 from fewleaf.data.photos import DECODER, PhotoLike, UnreadablePhoto
 from fewleaf.errors import FewleafError, some
+from fewleaf.model import int8
 from fewleaf.model.pretrained import PretrainedSource
 from fewleaf.model.runtime import Runtime, choose_runtime, is_out_of_memory, seeded
 from fewleaf.model.stored import tensors_digest
@@ -71,6 +72,11 @@ class Encoder(nn.Module):
         """What the stage that never trains gives."""
         return "pooled" if self._spec.blocks == 0 else "tokens" if self.backbone.has_tokens else "images"
 
+    @property
+    def precision(self) -> str:
+        """Of the frozen stage."""
+        return "int8" if self._graph else self.runtime.precision
+
     def delta_state_dict(self) -> dict[str, Tensor]:
         frozen = {name for name, parameter in self.named_parameters() if not parameter.requires_grad}
         if self._spec.blocks is not None:
@@ -85,7 +91,7 @@ class Encoder(nn.Module):
         code = b""  # for an author who edits a backbone and forgets its version
         with suppress(OSError, TypeError):
             code = Path(inspect.getfile(type(self.backbone))).read_bytes()
-        software = __version__, DECODER, str(torch.__version__), code
+        software = __version__, DECODER, int8.VERSION, str(torch.__version__), code
         return key_of(self.spec, delta, feature, self.runtime.name, self.runtime, self.batch, software)
 
     def read(self, photo: PhotoLike) -> np.ndarray:
@@ -117,6 +123,11 @@ class Encoder(nn.Module):
         """A feature of images in 0..1, as fast as the device allows. `then` makes one tensor of "maps"."""
         if feature == "images":
             return self.normalise(images)
+        if feature != "maps" and self._graph:
+            hidden = self._graph(self.normalise(images))
+            unfinished = feature == "pooled" and self.backbone.has_tokens
+            return self._in_batches(self._fast.trained, hidden) if unfinished else hidden
+        self._fast.load()
         stage: Any = {"tokens": self._fast.frozen, "pooled": self._fast, "maps": self._fast.feature_maps}[feature]
         return self._in_batches(lambda part: then(stage(part)) if then else stage(part), self.normalise(images))
 
@@ -129,11 +140,24 @@ class Encoder(nn.Module):
         return collect(self.stream(photos, cached=True), len(photos))
 
     @cached_property
+    def _graph(self) -> int8.Int8Graph | None:
+        """The frozen stage in int8, where the device runs that and the backbone takes to it."""
+        if not (self.runtime.int8 and self._spec.weights) or self.frozen_feature == "images":
+            return None
+        has_tokens, cache = self.backbone.has_tokens, Cache("graphs")
+        key = self.key("tokens" if has_tokens else "pooled")
+        graph = cache.get([key]).get(key)
+        if graph is None and int8.is_worthwhile(self.loaded()):
+            stage = int8.Stage(deepcopy(self.backbone).eval(), "frozen" if has_tokens else "forward")
+            graph = int8.build_graph(stage, self.normalise(int8.sample_images(self.size)), self._spec.name)
+            cache.put({key: graph})
+        return int8.Int8Graph(graph) if graph else None
+
+    @cached_property
     def _fast(self) -> Backbone:
         """A read-only copy in the device's precision, since autocast would convert the weights for every batch."""
-        layers = [
-            layer for layer in self.loaded().modules() if isinstance(layer, nn.Linear) or type(layer) is nn.Conv2d
-        ]
+        modules = (self.backbone if self._graph else self.loaded()).modules()
+        layers = [layer for layer in modules if isinstance(layer, nn.Linear) or type(layer) is nn.Conv2d]
         cast = {
             id(weight): nn.Parameter(weight.detach().to(self.runtime.device, self.runtime.dtype))
             for layer in layers

@@ -17,8 +17,9 @@ def _run_1(old: Stored) -> Stored:
     data["reading"] = {"label_separator": data.pop("label_separator")}
     if "labels" in model:
         model["labels"]["commonest_answer"] = old["commonest_answer"]
+    recipe = old["recipe"] | ({"split": "all"} if old["command"] == "meta-train" else {})
     kept = {key: value for key, value in old.items() if key != "commonest_answer"}
-    return kept | {"data": data, "model": model, "seen_classes": data["classes"]}
+    return kept | {"data": data, "model": model, "recipe": recipe, "seen_classes": data["classes"]}
 
 
 def _classifier_1(old: Stored) -> Stored:

@@ -53,13 +53,13 @@ class Provenance:
             seen |= matches(_hashes(collection), list(self.hashes))
         return np.isin(collection.groups, collection.groups[seen])
 
-    def unseen(self, collection: Collection) -> Collection:
+    def unseen(self, collection: Collection, *, quiet: bool = False) -> Collection:
         seen = self.overlap(collection)
         if seen.all():
             raise FewleafError(
                 f"The model learned from every photo in {collection.name}, or from its group. Score it on other photos."
             )
-        if seen.any():
+        if seen.any() and not quiet:
             note(f"{collection.name}: left out {seen.sum()} photos that the model learned from, or their like.")
         return collection.subset(np.flatnonzero(~seen))
 

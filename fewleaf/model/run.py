@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 
 from torch import Tensor
 
@@ -34,6 +34,7 @@ class Data(TypedDict):
     photos: int
     classes: list[str]
     left_out: list[dict[str, str]]
+    val: NotRequired["Data"]  # the photos of validation episodes
 
 
 class History(TypedDict, total=False):
@@ -41,6 +42,8 @@ class History(TypedDict, total=False):
     seconds: float
     epochs: list[dict[str, float]]  # the validation loss and score of each
     best_epoch: int
+    validation: list[dict[str, float]]  # an episode's number, and the validation accuracy after it
+    best_episode: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +60,8 @@ class Run:
     provenance: Provenance
     finished: str | None = None
     history: History = field(default_factory=History)
-    mode: str | None = None  # these two come from meta-training, and the rest from supervised training
+    loss: str | None = None  # these three come from meta-training, and the rest from supervised training
+    mode: str | None = None
     photos_used: int | None = None
     splits: dict[str, int] | None = None
     validation: dict[str, float] | None = None
@@ -70,13 +74,19 @@ class Run:
     def open(cls, folder: StrPath) -> Self:
         path = Path(folder) / RECORD
         try:
-            stored = json.loads(path.read_bytes())
-            record = migrated(path, "run", stored, stored)
-            known = {each.name: record[each.name] for each in fields(cls) if each.name in record}
-            return cls(Path(folder), provenance=Provenance.from_json(record), **known)
+            return cls.from_record(path, json.loads(path.read_bytes()))
         except (FileNotFoundError, NotADirectoryError):
             raise FewleafError(f"{folder} is not a run: it has no {RECORD}.") from None
-        except (json.JSONDecodeError, UnicodeDecodeError, AttributeError, KeyError, TypeError):
+        except (json.JSONDecodeError, UnicodeDecodeError):
+            raise FewleafError(f"{path} is damaged. Copy the run again.") from None
+
+    @classmethod
+    def from_record(cls, path: Path, stored: dict[str, Any]) -> Self:
+        try:
+            record = migrated(path, "run", stored, stored)
+            known = {each.name: record[each.name] for each in fields(cls) if each.name in record}
+            return cls(path.parent, provenance=Provenance.from_json(record), **known)
+        except (AttributeError, KeyError, TypeError):
             raise FewleafError(f"{path} is damaged. Copy the run again.") from None
 
     @property

@@ -19,6 +19,7 @@ CPU = torch.device("cpu")
 class Runtime:
     device: torch.device
     precision: str
+    int8: bool = False  # whether frozen stages run in int8
 
     @property
     def dtype(self) -> torch.dtype:
@@ -29,6 +30,11 @@ class Runtime:
         if self.device.type == "cuda":
             return torch.cuda.get_device_name(self.device)
         return f"cpu ({torch.backends.cpu.get_cpu_capability()})" if self.device == CPU else self.device.type
+
+    @property
+    def storage(self) -> torch.dtype:
+        """For cached views. After int8, more bits would hold only noise."""
+        return torch.bfloat16 if self.int8 else self.dtype
 
     def autocast(self) -> AbstractContextManager:
         return torch.autocast(self.device.type, self.dtype, enabled=self.precision != "fp32")
@@ -41,7 +47,7 @@ class Runtime:
         return module.to(self.device)
 
 
-def choose_runtime(name: str | None = None, *, training: bool = False) -> Runtime:
+def choose_runtime(name: str | None = None, *, training: bool = False, exact: bool = False) -> Runtime:
     available = ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
     name = available[0] if name in (None, "auto") else name
     kind, _, number = str(name).partition(":")
@@ -53,10 +59,10 @@ def choose_runtime(name: str | None = None, *, training: bool = False) -> Runtim
         if not number.isdigit() or int(number) >= torch.cuda.device_count():
             raise FewleafError(f"There is no GPU {number}: this machine has {torch.cuda.device_count()}, from cuda:0.")
         device = torch.device(kind, int(number))
-    precision = os.environ.get("FEWLEAF_PRECISION") or _fast_precision(device, training)
-    if precision not in PRECISIONS:
-        raise FewleafError(f"FEWLEAF_PRECISION must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
-    return Runtime(device, precision)
+    asked = os.environ.get("FEWLEAF_PRECISION")
+    if asked and asked not in PRECISIONS:
+        raise FewleafError(f"FEWLEAF_PRECISION must be one of {', '.join(PRECISIONS)}, not {asked!r}.")
+    return Runtime(device, asked or _fast_precision(device, training), int8=device == CPU and not (asked or exact))
 
 
 def _fast_precision(device: torch.device, training: bool) -> str:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fewleaf.cache import Cache, key_of
 from fewleaf.data.collection import Photo
-from fewleaf.data.photos import PhotoLike, UnreadablePhoto, digest_of
+from fewleaf.data.photos import PhotoLike, UnreadablePhoto, as_bytes, digest_of
 from fewleaf.errors import FewleafError
 from fewleaf.model.stored import tensor_bytes
 from fewleaf.parallel import thread_map
@@ -48,7 +48,7 @@ def stream(
         except UnreadablePhoto as error:
             return b"", error
 
-    for batch in _until_full(thread_map(load, photos), encoder.batch):
+    for batch in _until_full(thread_map(load, map(as_bytes, photos)), encoder.batch):
         keys, items = map(list, zip(*batch, strict=True))
         if new := [at for at, item in enumerate(items) if isinstance(item, np.ndarray)]:
             pixels = torch.from_numpy(np.stack([items[at] for at in new])).to(encoder.runtime.device)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,86 +10,163 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from fewleaf.backbones import EncoderSpec
+from fewleaf.backbones import BACKBONES, EncoderSpec
 from fewleaf.backbones.base import IMAGENET_MEAN, IMAGENET_STD
 from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode, EpisodeSampler, EpisodeSource, bounded_pool
 from fewleaf.data.loading import DataLike
+from fewleaf.data.selection import classes_by_split, select
+from fewleaf.evaluation.scoring import episode_accuracies, predict_episodes
 from fewleaf.files import StrPath
 from fewleaf.heads import Support
 from fewleaf.losses import LOSSES
 from fewleaf.model.classifier import Classifier
 from fewleaf.model.opening import starting_encoder
 from fewleaf.model.provenance import Provenance
-from fewleaf.model.run import Run
-from fewleaf.model.runtime import choose_runtime
+from fewleaf.model.run import Data, Run
+from fewleaf.model.runtime import choose_runtime, seeded
+from fewleaf.training.callbacks import Callback
 from fewleaf.training.meta_recipes import META_RECIPES, MetaOptions, MetaRecipe
-from fewleaf.training.runs import choose_seed, fit_run, read_data, run_to_resume
-from fewleaf.training.settings import choose_recipe
+from fewleaf.training.plan import Plan, make_plan, read_data
+from fewleaf.training.runs import fit_run, run_to_resume
 from fewleaf.training.trainer import Trainer
 from fewleaf.training.views import CachedViews, FreshViews, View
+
+_INIT_VIEWS = 1200
+_VALIDATIONS, _VALIDATION_EPISODES, _VALIDATION_POOL = 10, 200, 50  # in a run; in each; photos a class
 
 
 def meta_train(
     data: DataLike | None = None,
     recipe: str | MetaRecipe | None = None,
     *,
+    val: DataLike | None = None,
+    config: StrPath | None = None,
     out: StrPath | None = None,
     resume: bool | StrPath = False,
     seed: int | None = None,
     device: str | None = None,
+    log: StrPath | None = None,
+    callback: Callback | None = None,
     episode_source: EpisodeSource | None = None,
     **options: Unpack[MetaOptions],
 ) -> Run:
     """Trains on episodes of `data` (PlantVillage by default). `options` replace the recipe's fields."""
     earlier = run_to_resume("meta-train", out, resume)
-    chosen, seed = choose_recipe(META_RECIPES, recipe, earlier).updated(options), choose_seed(seed, earlier)
-    spec = EncoderSpec(chosen.backbone, chosen.blocks, chosen.size)
-    spec = replace(spec, mean=IMAGENET_MEAN, std=IMAGENET_STD) if chosen.imagenet_statistics else spec
-    encoder, provenance = starting_encoder(spec, choose_runtime(device, training=True), seed)
-    pool, about = read_data("plantvillage" if data is None and not earlier else data, options, earlier)
+    plan = make_plan(META_RECIPES, recipe, config, earlier, {"data": data, "seed": seed, **options})
+    chosen, seed = plan.recipe, plan.seed
+    runtime = choose_runtime(device, training=True, exact=chosen.exact)
+    encoder, provenance = starting_encoder(_spec(chosen), runtime, seed)
+    whole, about = read_data("plantvillage" if plan.data is None and not plan.like else plan.data, plan.reading)
 
+    pool = select(whole, chosen.split, chosen.classes)
     if episode_source:
         episodes = episode_source(pool, chosen.shots, chosen.queries, chosen.episodes, seed)
     else:
         pool = pool if chosen.exact else bounded_pool(pool, max(chosen.pool, chosen.shots + chosen.queries), seed)
-        shape = {key: getattr(chosen, key) for key in ("ways", "shots", "queries", "episodes", "within_crop")}
-        episodes = list(EpisodeSampler(pool, seed=seed, **shape).episodes())
-    model = Classifier(encoder, chosen.head, provenance | Provenance.of(pool.subset(_used(episodes))), seed)
-    return fit_run("meta-train", EpisodicTrainer(model, seed, chosen, pool, episodes), chosen, about, out, earlier)
+        episodes = _sample(pool, chosen, seed)
+    provenance |= Provenance.of(pool.subset(_used(episodes)))
+    if checked := _validation_photos(val, plan, whole, about, provenance):
+        provenance |= Provenance.of(checked)  # they choose the weights, so they can't score them
+    trainer = EpisodicTrainer(Classifier(encoder, chosen.head, provenance, seed), seed, chosen, pool, episodes, checked)
+    return fit_run("meta-train", trainer, about, out, earlier, log, callback)
+
+
+def _spec(recipe: MetaRecipe) -> EncoderSpec:
+    options = {} if recipe.depth >= 1 or recipe.backbone in BACKBONES else {"depth": recipe.depth}
+    spec = EncoderSpec(recipe.backbone, recipe.blocks, recipe.size, options)
+    return replace(spec, mean=IMAGENET_MEAN, std=IMAGENET_STD) if recipe.imagenet_statistics else spec
+
+
+def _sample(pool: Collection, recipe: MetaRecipe, seed: int) -> list[Episode]:
+    keys = ("ways", "shots", "queries", "episodes", "within_crop", "few_crops")
+    return list(EpisodeSampler(pool, seed=seed, **{key: getattr(recipe, key) for key in keys}).episodes())
 
 
 def _used(episodes: Sequence[Episode]) -> list[int]:
     return sorted({photo for episode in episodes for photo in episode.photos})
 
 
+def _validation_photos(
+    val: DataLike | None, plan: Plan[MetaRecipe], whole: Collection, about: Data, learned: Provenance
+) -> Collection | None:
+    """From `val`, or else from the data's own val split. Notes in `about` where they came from."""
+    if val is None and plan.like and about["fingerprint"] == plan.like.data["fingerprint"]:
+        val = stored["source"] or whole if (stored := plan.like.data.get("val")) else "none"
+    if val == "none" or (val is None and (plan.recipe.split == "all" or "val" not in classes_by_split(whole))):
+        return None
+    found, about["val"] = read_data(whole if val is None else val, plan.reading)
+    fresh = select(learned.unseen(found, quiet=True), "val" if "val" in classes_by_split(found) else "all")
+    return bounded_pool(fresh, max(_VALIDATION_POOL, plan.recipe.shots + plan.recipe.queries), 0)
+
+
 class EpisodicTrainer(Trainer):
     unit = "episode"
+    recipe: MetaRecipe
 
     def __init__(
-        self, model: Classifier, seed: int, recipe: MetaRecipe, pool: Collection, episodes: Sequence[Episode]
+        self,
+        model: Classifier,
+        seed: int,
+        recipe: MetaRecipe,
+        pool: Collection,
+        episodes: Sequence[Episode],
+        validation: Collection | None = None,
     ) -> None:
         super().__init__(model, seed, recipe.backbone_lr, recipe.head_lr)
-        self.recipe, self.episodes, self.steps = recipe, episodes, len(episodes)
-        self.loss, self.chunk = LOSSES[recipe.loss](), recipe.chunk or max(len(each.photos) for each in episodes)
+        self.recipe, self.pool, self.episodes, self.steps = recipe, pool, episodes, len(episodes)
+        self.loss_name = recipe.loss or model.head.loss
+        self.loss, self.chunk = LOSSES[self.loss_name](), recipe.chunk or max(len(each.photos) for each in episodes)
         self.processes.require_work(min(len(each.photos) for each in episodes), "shots")
-        self.reuses_views = not recipe.exact and self.encoder.frozen_feature != "images"
-        source = CachedViews if self.reuses_views else FreshViews
-        self.views = source(self.encoder, self.encoder.frozen_feature, pool.photos, recipe.augmentation)
+        feature = self.encoder.frozen_feature
+        source = CachedViews if feature != "images" and not recipe.exact else FreshViews
+        self.reuses_views = source is CachedViews and (recipe.views > 0 or not recipe.augmentation)
+        self.views = (source if self.reuses_views else FreshViews)(
+            self.encoder, feature, pool.photos, recipe.augmentation
+        )
+        self.validation: list[Episode] = []
+        if validation:
+            shape = {"ways": min(recipe.ways, len(validation.classes)), "episodes": _VALIDATION_EPISODES}
+            self.validation = _sample(validation, recipe.updated(shape | {"within_crop": False}), 0)
+            self.validation_views = source(self.encoder, feature, validation.photos, None)
 
     def setup(self, step: int) -> None:
         if self.reuses_views:
             self.fill(self.views, sorted({view for later in range(step, self.steps) for view in self._draw(later)}))
+        if self.recipe.init_head and step == 0:
+            drawn = (view for later in range(self.steps) for view in self._draw(later))
+            views = list(dict.fromkeys(islice(drawn, _INIT_VIEWS)))
+            embeddings = self.run(self.encoder.trained, self.views, views)
+            labels = torch.tensor(self.pool.multi_hot[[photo for photo, _ in views]]).to(embeddings)
+            with seeded(self.seed):
+                self.model.head.initialise(Support(embeddings, labels[:, labels.any(0)]))
 
     def training_step(self, step: int) -> Iterator[Tensor]:
         views, (support, queries) = self._draw(step), self.episodes[step]
         embeddings = self.processes.join_rows(self._embed(views), len(views))
         examples = Support.from_grid(embeddings[: support.size].unflatten(0, support.shape))
         truth = Support.from_grid(embeddings[support.size :].unflatten(0, queries.shape))
-        yield self.loss(self.model.head(examples, truth.embeddings), truth.labels) / self.processes.size
+        yield self.model.head.training_loss(examples, truth, self.loss) / self.processes.size
+
+    def on_step_end(self, step: int) -> dict[str, float]:
+        if not self.validation or (self.steps - step - 1) % max(1, self.steps // _VALIDATIONS):
+            return {}
+        views = [(photo, 0) for photo in range(len(self.validation_views.photos))]
+        embeddings = self.run(self.encoder.trained, self.validation_views, views)
+        accuracy = float(episode_accuracies(predict_episodes(self.model.head, embeddings, self.validation)).mean())
+        curve = self.history.setdefault("validation", [])
+        if all(accuracy > each["accuracy"] for each in curve):
+            self.history["best_episode"] = step + 1
+            self.keep_best()
+        curve.append({"episode": step + 1, "accuracy": accuracy})
+        return {"val_accuracy": accuracy}
 
     def on_fit_end(self) -> dict[str, Any]:
-        return {"mode": "exact" if self.recipe.exact else "fast", "photos_used": len(_used(self.episodes))}
+        return {
+            "loss": self.loss_name,
+            "mode": "exact" if self.recipe.exact else "fast",
+            "photos_used": len(_used(self.episodes)),
+        }
 
     def _draw(self, step: int) -> list[View]:
         photos = self.episodes[step].photos

@@ -1,29 +1,24 @@
 """Starting, resuming and finishing a run's folder."""
 
 import json
-import os
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Any, cast
 
 from filelock import FileLock, Timeout
 
 from fewleaf import __version__
-from fewleaf.data.collection import Collection
-from fewleaf.data.drawn import MARKER
-from fewleaf.data.loading import DataLike, load_collection
-from fewleaf.data.reading import Reading
 from fewleaf.data.walk import children
-from fewleaf.errors import FewleafError, option, require_at_least, some
+from fewleaf.errors import FewleafError, option, some
 from fewleaf.files import StrPath
 from fewleaf.model.run import CHECKPOINT, RUNS, Data, Run, newest_run
 from fewleaf.progress import note
+from fewleaf.training.callbacks import Callback, reporting, require_tensorboard
 from fewleaf.training.trainer import Trainer
 
 
@@ -44,32 +39,15 @@ def run_to_resume(command: str, out: StrPath | None, resume: bool | StrPath) -> 
     return run
 
 
-def choose_seed(seed: int | None, earlier: Run | None) -> int:
-    require_at_least(0, seed=seed)
-    return seed if seed is not None else earlier.seed if earlier else 0
-
-
-def read_data(data: DataLike | None, options: Mapping[str, Any], earlier: Run | None) -> tuple[Collection, Data]:
-    """The photos, and what a run records of them. A run that goes on reads them as it did before."""
-    given = {key: value for key, value in options.items() if key in Reading.__annotations__ and value is not None}
-    reading = cast(Reading, {**(earlier.data["reading"] if earlier else {}), **given})
-    if data is None and (data := earlier.data["source"] if earlier else None) is None:
-        raise FewleafError(f"Give the labelled photos with {option('data')}.")
-    collection = load_collection(data, **reading)
-    source = None if isinstance(data, Collection) else os.path.abspath(data) if os.path.exists(data) else str(data)
-    return collection, Data(
-        name=collection.name,
-        source=source,
-        reading=reading,
-        drawn=(collection.root / MARKER).exists(),
-        fingerprint=collection.fingerprint,
-        photos=len(collection),
-        classes=list(collection.classes),
-        left_out=collection.left_out_records(),
-    )
-
-
-def fit_run(command: str, trainer: Trainer, recipe: Any, data: Data, out: StrPath | None, earlier: Run | None) -> Run:
+def fit_run(
+    command: str,
+    trainer: Trainer,
+    data: Data,
+    out: StrPath | None,
+    earlier: Run | None,
+    log: StrPath | None,
+    callback: Callback | None,
+) -> Run:
     """Trains in a new run's folder, or goes on in `earlier`'s."""
     runtime, processes = trainer.runtime, trainer.processes
     libraries = {name: version(name) for name in ("torch", "timm", "numpy", "pillow")}
@@ -78,13 +56,20 @@ def fit_run(command: str, trainer: Trainer, recipe: Any, data: Data, out: StrPat
         command=command,
         started=_now(),
         seed=trainer.seed,
-        recipe=json.loads(json.dumps(asdict(recipe))),
+        recipe=json.loads(json.dumps(asdict(trainer.recipe))),
         model=trainer.model.describe(),
-        device={"name": runtime.name, "precision": runtime.precision, "processes": processes.size},
+        device={
+            "name": runtime.name,
+            "precision": runtime.precision,
+            "int8": runtime.int8,
+            "processes": processes.size,
+        },
         versions={"fewleaf": __version__, "python": platform.python_version(), **libraries},
         data=data,
         provenance=trainer.model.provenance,
     )
+    if log:
+        require_tensorboard()
     if earlier:
         _check_same(earlier, planned)
         if earlier.finished:
@@ -93,7 +78,8 @@ def fit_run(command: str, trainer: Trainer, recipe: Any, data: Data, out: StrPat
     with _locked(run.folder) if processes.is_main_process else nullcontext():
         note(f"Run: {run.folder}, on {runtime.name} in {runtime.precision}.")
         try:
-            facts = trainer.fit(run.folder / CHECKPOINT)
+            with reporting(*(log, callback) if processes.is_main_process else (None, None)) as report:
+                facts = trainer.fit(run.folder / CHECKPOINT, report)
         except KeyboardInterrupt:
             note(f"Stopped. Go on with `fewleaf {command} --resume {run.folder}`.")
             raise
@@ -122,8 +108,12 @@ def _check_same(earlier: Run, planned: Run) -> None:
     )
     if changed := [f"{key} ({was[key]}, not {now[key]})" for key in was if was[key] != now[key]]:
         raise FewleafError(f"{earlier.folder} was started with another {some(changed)}. Resume it as it was.")
-    if earlier.data["fingerprint"] != planned.data["fingerprint"]:
-        raise FewleafError(f"{earlier.folder} was started on other photos or labels. Give the same {option('data')}.")
+    if _fingerprints(earlier.data) != _fingerprints(planned.data):
+        raise FewleafError(f"{earlier.folder} was started on other photos or labels. Give it the same again.")
+
+
+def _fingerprints(data: Data) -> list[str]:
+    return [data["fingerprint"], *(_fingerprints(val) if (val := data.get("val")) else ())]
 
 
 def _finish(run: Run, trainer: Trainer) -> None:

@@ -25,9 +25,10 @@ from fewleaf.model.supervised import Labels, SupervisedClassifier
 from fewleaf.parallel import batched
 from fewleaf.progress import note
 from fewleaf.training import pruning
+from fewleaf.training.callbacks import Callback
+from fewleaf.training.plan import make_plan, read_data
 from fewleaf.training.recipes import RECIPES, Options, Recipe
-from fewleaf.training.runs import choose_seed, fit_run, read_data, run_to_resume
-from fewleaf.training.settings import choose_recipe
+from fewleaf.training.runs import fit_run, run_to_resume
 from fewleaf.training.trainer import Trainer
 from fewleaf.training.views import CachedViews, FreshViews, View
 
@@ -38,17 +39,20 @@ def train(
     data: DataLike | None = None,
     recipe: str | Recipe | None = None,
     *,
+    config: StrPath | None = None,
     out: StrPath | None = None,
     resume: bool | StrPath = False,
     seed: int | None = None,
     device: str | None = None,
+    log: StrPath | None = None,
+    callback: Callback | None = None,
     **options: Unpack[Options],
 ) -> Run:
     """Trains on the train split and chooses on the validation split. `options` replace the recipe's fields."""
     earlier = run_to_resume("train", out, resume)
-    chosen, seed = choose_recipe(RECIPES, recipe, earlier).updated(options), choose_seed(seed, earlier)
-    runtime = choose_runtime(device, training=True)
-    collection, about = read_data(data, options, earlier)
+    plan = make_plan(RECIPES, recipe, config, earlier, {"data": data, "seed": seed, **options})
+    chosen, seed, runtime = plan.recipe, plan.seed, choose_runtime(device, training=True)
+    collection, about = read_data(plan.data, plan.reading)
     if collection.multi_label and not LOSSES[chosen.loss].multi_label:
         if "loss" in options:
             raise FewleafError(f"{chosen.loss} can't learn multi-label {collection.name}. Use {option('loss', 'bce')}.")
@@ -63,11 +67,12 @@ def train(
     scale, commonest = LOSSES[chosen.loss].scale, commonest_answer(parts["train"])
     labels = Labels(collection.classes, collection.multi_label, scale, (), commonest)
     model = SupervisedClassifier(encoder, chosen.head, labels, provenance, seed)
-    return fit_run("train", SupervisedTrainer(model, seed, chosen, parts), chosen, about, out, earlier)
+    return fit_run("train", SupervisedTrainer(model, seed, chosen, parts), about, out, earlier, log, callback)
 
 
 class SupervisedTrainer(Trainer):
     model: SupervisedClassifier
+    recipe: Recipe
 
     def __init__(self, model: SupervisedClassifier, seed: int, recipe: Recipe, parts: dict[str, Collection]) -> None:
         backbone_lr = recipe.lr if recipe.backbone_lr is None else recipe.backbone_lr
@@ -115,9 +120,9 @@ class SupervisedTrainer(Trainer):
                 logits = self._logits(hidden)
             yield self.loss(logits, self.targets[[batch[row] for row in rows]]) * len(rows) / len(batch)
 
-    def on_step_end(self, step: int) -> None:
+    def on_step_end(self, step: int) -> dict[str, float]:
         if (step + 1) % self.per_epoch:
-            return
+            return {}
         logits, epochs = self._validation_logits(), self.history["epochs"]
         loss = self.loss(logits, torch.tensor(self.truth).to(logits)).item()
         scores = self.model.verdict(logits.cpu()).probabilities.numpy()
@@ -127,6 +132,7 @@ class SupervisedTrainer(Trainer):
         if best == len(epochs) - 1:
             self.history["best_epoch"] = len(epochs)
             self.keep_best()
+        return {f"val_{name}": value for name, value in epochs[-1].items()}
 
     def on_fit_end(self) -> dict[str, Any]:
         """Prunes the best epoch's weights if the recipe says so, and picks the thresholds."""

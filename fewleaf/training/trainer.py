@@ -20,6 +20,7 @@ from fewleaf.model.runtime import is_out_of_memory, seeded
 from fewleaf.model.stored import read_tensors, under_prefix, with_prefix, write_tensors
 from fewleaf.parallel import batched
 from fewleaf.progress import bar, note
+from fewleaf.training.callbacks import Callback
 from fewleaf.training.views import FreshViews, View
 
 CHECKPOINT_SECONDS = 60.0
@@ -29,6 +30,7 @@ class Trainer:
     """A subclass says what a step is. That depends only on the seed and the step's number, so resuming is exact."""
 
     unit = "step"
+    recipe: Any
     steps: int
     chunk: int  # the most photos in one pass
 
@@ -59,14 +61,15 @@ class Trainer:
     def lr_factor(self, step: int) -> float:
         return 1.0
 
-    def on_step_end(self, step: int) -> None:
-        """Work to do after a step, such as validation."""
+    def on_step_end(self, step: int) -> dict[str, float]:
+        """Validates, if it is time to, and gives the figures."""
+        return {}
 
     def on_fit_end(self) -> dict[str, Any]:
         """May change the model, and gives fields of the run."""
         return {}
 
-    def fit(self, checkpoint: Path) -> dict[str, Any]:
+    def fit(self, checkpoint: Path, report: Callback = lambda *_: None) -> dict[str, Any]:
         rates = [group["lr"] for group in self.optimizer.param_groups]
         if checkpoint.exists():
             self._restore(checkpoint)
@@ -79,6 +82,7 @@ class Trainer:
                     for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
                         group["lr"] = rate * self.lr_factor(step)
                     self._step(step)
+                    report(step + 1, {"loss": losses[-1]} | self.on_step_end(step))
                     self.history["seconds"] = time.monotonic() - began
                     if self.processes.is_main_process and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                         self._save(checkpoint)
@@ -113,7 +117,6 @@ class Trainer:
             raise FewleafError(f"The loss became {loss} at {self.unit} {step + 1}. Lower the learning rate.")
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.on_step_end(step)
 
     def _gradients_that_fit(self, step: int) -> float:
         while True:

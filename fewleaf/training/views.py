@@ -73,7 +73,7 @@ class CachedViews(FreshViews):
         super().__init__(encoder, feature, photos, augmentation)
         self.cache, self.base = Cache("features"), (encoder.key(feature), augmentation)
         self.shape = super().__call__([(0, 0)]).shape[1:]
-        self.room = VIEW_BYTES // (self.shape.numel() * encoder.runtime.dtype.itemsize)
+        self.room = VIEW_BYTES // (self.shape.numel() * encoder.runtime.storage.itemsize)
         self.memory: dict[bytes, bytes] = {}
 
     def __call__(self, views: Sequence[View]) -> Tensor:
@@ -83,8 +83,8 @@ class CachedViews(FreshViews):
             found |= self._remember(self.cache.get(absent))
             found |= self._compute({key: view for key, view in zip(keys, views, strict=True) if key not in found})
         runtime = self.encoder.runtime
-        joined = torch.frombuffer(bytearray().join(found[key] for key in keys), dtype=runtime.dtype)
-        return joined.view(-1, *self.shape).to(runtime.device)
+        joined = torch.frombuffer(bytearray().join(found[key] for key in keys), dtype=runtime.storage)
+        return joined.view(-1, *self.shape).to(runtime.device, runtime.dtype)
 
     def fill(self, views: Sequence[View]) -> None:
         keyed = dict(zip(self._keys(views), views, strict=True))
@@ -102,7 +102,8 @@ class CachedViews(FreshViews):
     def _compute(self, views: dict[bytes, View]) -> dict[bytes, bytes]:
         if not views:
             return {}
-        computed = dict(zip(views, map(tensor_bytes, super().__call__(list(views.values())).cpu()), strict=True))
+        hidden = super().__call__(list(views.values())).to("cpu", self.encoder.runtime.storage)
+        computed = dict(zip(views, map(tensor_bytes, hidden), strict=True))
         self.cache.put(computed)
         return self._remember(computed)
 

@@ -3,13 +3,11 @@ import timm
 import torch
 from torch.nn import functional as F
 
-from fewleaf.backbones import BACKBONES, BackboneSpec
+from fewleaf.backbones import BACKBONES, EncoderSpec
 from fewleaf.backbones.conv_transformer import HEAD_DIM, ConvAttention
 from fewleaf.backbones.lenet import average_pool
 from fewleaf.backbones.vit import VitBackbone, is_plain_vit
-from fewleaf.backbones.vit_trunk import VitTrunk
-from fewleaf.model.model import Model
-from fewleaf.model.pretrained import PretrainedSource
+from fewleaf.model.encoder import Encoder
 from tests.support import TINY_CNN, TINY_VIT
 
 IMAGES = torch.randn(3, 3, 64, 64, generator=torch.Generator().manual_seed(0))
@@ -18,7 +16,7 @@ IMAGES = torch.randn(3, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 @pytest.mark.parametrize("name", [TINY_VIT, TINY_CNN, *BACKBONES])
 @torch.no_grad()
 def test_every_backbone_embeds_each_photo_alone(name):
-    backbone = Model(BackboneSpec(name, size=64), "ridge").backbone
+    backbone = Encoder(EncoderSpec(name, size=64)).loaded()
     together = backbone(IMAGES)
     assert together.shape == (3, backbone.dim)
     torch.testing.assert_close(together[:1], backbone(IMAGES[:1]), atol=1e-4, rtol=1e-3)
@@ -45,10 +43,10 @@ def test_a_vit_that_pools_otherwise_takes_no_shortcut():
     assert not is_plain_vit(timm.create_model("test_vit", qk_norm=True))
 
 
-def test_thinning_keeps_the_class_token():
-    backbone = Model(BackboneSpec(TINY_VIT, 3, 64), "ridge").backbone
+def test_dropping_tokens_keeps_the_class_token():
+    backbone = Encoder(EncoderSpec(TINY_VIT, 3, 64)).backbone
     tokens = torch.arange(17.0).view(1, 17, 1)
-    assert backbone.thin(tokens, 2, -tokens[..., 0] / 20).flatten().tolist() == [0, 16, 15]
+    assert backbone.drop_tokens(tokens, 2, -tokens[..., 0] / 20).flatten().tolist() == [0, 16, 15]
 
 
 @pytest.mark.parametrize("side", [6, 53, 64])
@@ -82,13 +80,3 @@ def test_pruning_a_head_that_follows_from_the_others_changes_nothing():
     attention.keep_heads(torch.tensor([2, 0]), seen[0].mean(0), seen[0].T.cov())
     assert attention.out.weight.shape == (192, 128)
     torch.testing.assert_close(attention(tokens, grid), before, atol=0.02 * before.std().item(), rtol=0)
-
-
-@pytest.mark.parametrize("size", [224, 96])
-@torch.no_grad()
-def test_the_trunk_equals_timms_first_blocks(size):
-    source, images = PretrainedSource(), torch.randn(2, 3, size, size, generator=torch.Generator().manual_seed(0))
-    name = "vit_small_patch16_224.augreg_in21k_ft_in1k"
-    network, trunk = source(name, size).eval(), source.around(name, lambda weights: VitTrunk(weights, 384, 3, size))
-    network.blocks = network.blocks[:3]
-    torch.testing.assert_close(trunk(images), network.forward_features(images), atol=2e-3, rtol=1e-3)

@@ -2,7 +2,8 @@ import torch
 from torchvision.transforms.v2 import InterpolationMode
 from torchvision.transforms.v2 import functional as reference
 
-from fewleaf.data.augment import Augmentation, jitter, shift_hue, warp
+from fewleaf.data.augment import Augmentation
+from fewleaf.data.transforms import augment, jitter, shift_hue, warp
 
 IMAGES = torch.rand(3, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 
@@ -22,7 +23,7 @@ def test_flip_and_rotation_match_torchvision():
 
 
 def test_each_photo_has_its_own_draw():
-    augment = Augmentation(zoom=0.3)
-    together = augment(IMAGES[[0, 0]], [(1,), (2,)])
-    torch.testing.assert_close(together[1:], augment(IMAGES[:1], [(2,)]))
+    how = Augmentation(zoom=0.3)
+    together = augment(IMAGES[[0, 0]], how, [(1,), (2,)])
+    torch.testing.assert_close(together[1:], augment(IMAGES[:1], how, [(2,)]))
     assert not torch.allclose(*together, atol=0.1)

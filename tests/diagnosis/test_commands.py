@@ -11,7 +11,7 @@ from PIL import Image
 from fewleaf import open_predictor, train
 from fewleaf.data.drawn import draw_leaf
 from fewleaf.data.framing import read_square
-from fewleaf.diagnosis.explain import heat_map
+from fewleaf.diagnosis.heat_map import heat_map
 from tests.support import TINY_VIT
 
 

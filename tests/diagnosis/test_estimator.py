@@ -1,6 +1,8 @@
 import base64
 import json
+import pickle
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +15,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
 
-from fewleaf import FewleafError, FewShotClassifier, LeafEmbedder, load_collection
+from fewleaf import Diagnosis, FewleafError, FewShotClassifier, LeafEmbedder, load_collection
 from tests.support import REAL, TINY_VIT, needs_real_photos
 
 SMALL = "builtin-small"
@@ -105,10 +108,13 @@ def test_the_file_stands_alone_and_keeps_no_secrets(meta_run, support, queries, 
     assert not any(b"SECRET" in base64.b64decode(each.thumbnail) for each in loaded.classifier_.examples)
 
 
-def test_precisions_agree(saved, fitted, queries, fp32):
-    assert FewShotClassifier.load(saved).predict_proba(queries[0]) == pytest.approx(
-        fitted.predict_proba(queries[0]), abs=0.05
-    )
+@pytest.mark.parametrize("precision", ["bf16", "fp32"])
+def test_precisions_agree(saved, queries, monkeypatch, precision):
+    chances = []
+    for each in (precision, "fp32" if precision == "bf16" else ""):
+        monkeypatch.setenv("FEWLEAF_PRECISION", each)
+        chances.append(FewShotClassifier.load(saved).predict_proba(queries[0]))
+    assert 0 < np.abs(chances[0] - chances[1]).max() < 0.05
 
 
 @pytest.mark.parametrize(
@@ -121,7 +127,7 @@ def test_a_damaged_file_is_refused(saved, damage):
 
 
 def test_a_newer_file_is_refused():
-    save_file({}, "new", {"fewleaf": json.dumps({"format": "fewleaf-classifier", "format_version": 2})})
+    save_file({}, "new", {"fewleaf": json.dumps({"format": "fewleaf-classifier", "format_version": 99})})
     with pytest.raises(FewleafError, match="Upgrade fewleaf"):
         FewShotClassifier.load("new")
 
@@ -140,3 +146,68 @@ def test_bad_input(support):
     with pytest.warns(UserWarning, match="another label"):
         classifier.fit([*paths, paths[0], paths[1]], [*labels, "rust", labels[1]])
     assert len(classifier.classifier_.examples) == len(paths) - 1
+
+
+def test_fitted_estimators_pickle_without_their_pretrained_weights(fitted, queries):
+    for estimator, method in ((fitted, "predict_proba"), (LeafEmbedder(SMALL).fit(), "transform")):
+        expected, pickled = getattr(estimator, method)(queries[0]), pickle.dumps(estimator)
+        assert len(pickled) < 2e6
+        assert (getattr(pickle.loads(pickled), method)(queries[0]) == expected).all()
+
+
+@pytest.mark.parametrize("estimator", [FewShotClassifier(TINY_VIT), LeafEmbedder(TINY_VIT)])
+@pytest.mark.parametrize(
+    "check",  # those that make no table of numbers
+    [
+        estimator_checks.check_do_not_raise_errors_in_init_or_set_params,
+        estimator_checks.check_estimator_cloneable,
+        estimator_checks.check_estimator_repr,
+        estimator_checks.check_get_params_invariance,
+        estimator_checks.check_mixin_order,
+        estimator_checks.check_no_attributes_set_in_init,
+        estimator_checks.check_parameters_default_constructible,
+        estimator_checks.check_set_params,
+        estimator_checks.check_valid_tag_types,
+    ],
+)
+def test_scikit_learns_own_checks(estimator, check):
+    check(type(estimator).__name__, estimator)
+
+
+def test_partial_fit_keeps_a_column_for_every_promised_class(support):
+    (paths, labels), classes = support, ["blight", "healthy", "rust"]
+    classifier = FewShotClassifier(TINY_VIT).partial_fit(paths[10:], labels[10:], classes=classes)
+    chances = classifier.partial_fit(paths[:5], labels[:5]).predict_proba(paths[:2])
+    assert classifier.classes_.tolist() == classes
+    assert (chances[:, 1] == 0).all()
+    assert chances.sum(1) == pytest.approx(1)
+    with pytest.raises(FewleafError, match="not in `classes`: rust"):
+        classifier.partial_fit(paths, labels, classes=classes[:2])
+
+
+def test_the_embedder_names_its_columns(support):
+    table = LeafEmbedder(TINY_VIT).set_output(transform="pandas").fit_transform(support[0])
+    assert (table.shape, table.columns[1]) == ((15, 64), "leafembedder1")
+
+
+@pytest.mark.parametrize("blank", ["", " ", None, float("nan")])
+def test_a_missing_label_is_named(support, blank):
+    with pytest.raises(FewleafError, match="`y` has no label at position 1"):
+        FewShotClassifier(TINY_VIT).fit(support[0][:3], ["a", blank, "b"])
+
+
+def test_bytes_and_open_files_are_photos(fitted, queries):
+    path = queries[0][0]
+    with path.open("rb") as file:
+        by_path, *others = fitted.diagnose([path, path.read_bytes(), file, file])
+        assert len(set(map(tuple, fitted.predict_proba([file] * 20)))) == 1
+    assert isinstance(by_path, Diagnosis)
+    assert by_path.path == path
+    assert others == [replace(by_path, path=None)] * 3
+
+
+def test_a_photo_is_in_one_class_however_it_was_given(support):
+    paths, labels = support
+    classifier = FewShotClassifier(TINY_VIT).fit(paths, labels)
+    classifier.partial_fit([paths[0].read_bytes(), np.asarray(Image.open(paths[1]).resize((224, 224)))], ["rust"] * 2)
+    assert [row["photos"] for row in classifier.trust().classes] == [3, 5, 7]

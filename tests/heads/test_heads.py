@@ -20,7 +20,7 @@ def test_heads_are_inductive_batched_and_blind_to_order(name, support):
     logits = head(support, queries)
     assert logits.shape == (5, 3)
     for same in (
-        torch.cat([head.adapt(support)(query[None]) for query in queries]),
+        torch.cat([head.classify(head.adapt(support), query[None]) for query in queries]),
         head(Support(support.embeddings[order], support.labels[order].flip(-1)), queries).flip(-1),
         head(Support(*(part.expand(2, -1, -1) for part in support)), queries.expand(2, -1, -1))[1],
     ):

@@ -13,7 +13,7 @@ import torch
 from fewleaf import FewleafError, meta_train
 from fewleaf.backbones.vit import VitBackbone
 from fewleaf.model.run import CHECKPOINT, Run
-from fewleaf.training import loop, views
+from fewleaf.training import trainer, views
 from tests.support import QUICK, TINY_CNN, assert_same_weights, flags, kill_when
 
 EAGER = Path(__file__).parents[1] / "eager_checkpoints.py"
@@ -21,10 +21,10 @@ EAGER = Path(__file__).parents[1] / "eager_checkpoints.py"
 
 def test_a_run_holds_its_record_and_only_what_changed(meta_run):
     record = json.loads((meta_run.folder / "run.json").read_text())
-    assert (record["format_version"], record["mode"], len(record["history"]["loss"])) == (1, "fast", 6)
+    assert (record["format_version"], record["mode"], len(record["history"]["loss"])) == (2, "fast", 6)
     assert record["photos_used"] == len(record["seen"]) <= record["data"]["photos"] == 56
-    assert record["model"]["preprocessing"]["mean"] == [0.485, 0.456, 0.406]
-    parts = {name.removeprefix("backbone.network.")[:8] for name in meta_run.load_model().changes()}
+    assert record["model"]["encoder"]["mean"] == [0.485, 0.456, 0.406]
+    parts = {name.removeprefix("backbone.network.")[:8] for name in meta_run.load_model().delta_state_dict()}
     assert parts == {"blocks.3", "blocks.4", "blocks.5", "norm.wei", "norm.bia", "head.pai", "head.sco"}
 
 
@@ -70,7 +70,7 @@ def test_running_out_of_memory_splits_the_episode(source, fp32, monkeypatch):
 
 @pytest.mark.parametrize(("backbone", "blocks"), [(TINY_CNN, 2), (TINY_CNN, 0), (QUICK["backbone"], 0)])
 def test_other_backbones_and_the_frozen_ablation(source, backbone, blocks):
-    changes = meta_train(source, **QUICK | {"backbone": backbone, "blocks": blocks}).load_model().changes()
+    changes = meta_train(source, **QUICK | {"backbone": backbone, "blocks": blocks}).load_model().delta_state_dict()
     assert any(name.startswith("backbone") for name in changes) == bool(blocks)
 
 
@@ -113,7 +113,7 @@ def test_a_kill_while_filling_a_shared_cache_changes_nothing(source, meta_run, e
 
 
 def test_a_full_disk_loses_nothing(source, meta_run, cli, monkeypatch):
-    resource, save = pytest.importorskip("resource"), loop._save
+    resource, save = pytest.importorskip("resource"), trainer.Trainer._save
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def save_then_fill_the_disk(*arguments):
@@ -121,8 +121,8 @@ def test_a_full_disk_loses_nothing(source, meta_run, cli, monkeypatch):
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(loop, "_save", save_then_fill_the_disk)
+        patch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(trainer.Trainer, "_save", save_then_fill_the_disk)
         try:
             cli("meta-train", "--data", source, "--out", "run", *flags(QUICK), status=1)
         finally:

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from fewleaf import FewleafError, cross_validate, evaluate, meta_train, train, validate
-from fewleaf.training import loop, supervised
+from fewleaf.training import supervised, trainer
 from fewleaf.training.recipes import RECIPES
 from tests.support import QUICK, TINY_CNN, TINY_VIT, assert_same_weights
 
@@ -65,7 +65,7 @@ def test_gradient_accumulation_gives_the_same_weights(source, fp32):
 
 
 def test_resuming_keeps_the_best_epoch_and_batch_norm(source, monkeypatch):
-    options, after = SMALL | {"backbone": TINY_CNN, "epochs": 3}, supervised.SupervisedTask.after
+    options, after = SMALL | {"backbone": TINY_CNN, "epochs": 3}, supervised.SupervisedTrainer.on_step_end
     unbroken = train(source, "finetune", **options)
 
     def interrupted(task, step):
@@ -74,8 +74,8 @@ def test_resuming_keeps_the_best_epoch_and_batch_norm(source, monkeypatch):
         after(task, step)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(supervised.SupervisedTask, "after", interrupted)
+        patch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(supervised.SupervisedTrainer, "on_step_end", interrupted)
         train(source, "finetune", out="run", **options)
     assert_same_weights(train(resume="run"), unbroken)
 
@@ -84,10 +84,10 @@ def test_pruning_removes_weights_and_the_run_transfers(source, target):
     run = train(source, "cvit", **SMALL)
     before, after = (run.record["pruning"][when]["parameters"] for when in ("before", "after"))
     assert sum(weight.numel() for weight in run.load_model().parameters()) == after < 0.92 * before
-    assert run.record["model"]["backbone"]["options"] == {"heads": [1, 2, 4]}
+    assert run.record["model"]["encoder"]["options"] == {"heads": [1, 2, 4]}
     moved = train(target, "clt", backbone=str(run.folder), lr=0, **SMALL).load_model()
-    assert moved.labels.classes == ("blight", "healthy", "rust")
-    assert torch.equal(moved.backbone.class_token, run.load_model().backbone.class_token)
+    assert moved.classes == ("blight", "healthy", "rust")
+    assert torch.equal(moved.encoder.backbone.class_token, run.load_model().encoder.backbone.class_token)
 
 
 def test_a_supervised_run_serves_few_shot_learning(source, target, cli):
@@ -95,7 +95,7 @@ def test_a_supervised_run_serves_few_shot_learning(source, target, cli):
     assert evaluate(run, target, shots=1, queries=2, episodes=2).results[0].head == "ridge"
     cli("fit", "--data", target, "--model", run.folder, "--out", "c.fewleaf")
     later = meta_train(source, **QUICK | {"backbone": str(run.folder), "blocks": 1}).load_model()
-    assert torch.equal(later.backbone.network.cls_token, run.load_model().backbone.network.cls_token)
+    assert torch.equal(later.encoder.backbone.network.cls_token, run.load_model().encoder.backbone.network.cls_token)
 
 
 def test_folds_test_every_photo_once(source):
@@ -105,7 +105,7 @@ def test_folds_test_every_photo_once(source):
 
 
 def test_a_softmax_loss_is_refused_for_multi_label_data(source):
-    with pytest.raises(FewleafError, match="--loss bce"):
+    with pytest.raises(FewleafError, match="loss='bce'"):
         train(kaggle_folder(source, True), "lenet", loss="f-softmax")
 
 
