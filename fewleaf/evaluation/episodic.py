@@ -1,9 +1,10 @@
-"""Few-shot evaluation: seeded episodes on crops that the model has not seen."""
+"""Few-shot evaluation: seeded episodes on crops that the models have not seen."""
 
+import operator
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
+from functools import reduce
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,18 +16,16 @@ from fewleaf.data.drawn import MARKER
 from fewleaf.data.episodes import Episode, EpisodeSampler, EpisodeSource
 from fewleaf.data.loading import DataLike, load_collection
 from fewleaf.data.reading import Reading
-from fewleaf.errors import FewleafError, option
+from fewleaf.data.selection import classes_by_split, select
+from fewleaf.errors import option
+from fewleaf.evaluation.comparison import Row, Scores, compare
+from fewleaf.evaluation.entrants import Entrant, methods_of, open_entrants
 from fewleaf.evaluation.metrics import class_scores, confusion_matrix, one_against_rest
-from fewleaf.evaluation.scoring import (
-    background_accuracy,
-    corner_colours,
-    episode_accuracies,
-    interval95,
-    predict_episodes,
-)
-from fewleaf.heads import FewShotHead
-from fewleaf.model.opening import ModelLike, find_run, open_model
-from fewleaf.model.run import Run, newest_run
+from fewleaf.evaluation.resampling import resampled, unbalanced
+from fewleaf.evaluation.scoring import Scorer, background_accuracy, corner_colours, interval95
+from fewleaf.model.opening import ModelLike
+from fewleaf.model.run import History, Run
+from fewleaf.progress import note, track
 
 TARGETS = ("guava", "jamun", "cassava")
 
@@ -39,7 +38,9 @@ class Result:
     episodes: int
     accuracy: float
     ci95: float
+    model: str
     head: str
+    transductive: bool
     queries: int
     background_accuracy: float
     classes: list[dict] = field(repr=False)
@@ -47,19 +48,21 @@ class Result:
     episode_accuracies: list[float] = field(repr=False)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Evaluation:
     about: dict[str, Any]
-    losses: list[float] = field(repr=False)
-    results: list[Result] = field(default_factory=list)
-    sets: dict[str, tuple[Collection, Tensor]] = field(default_factory=dict, repr=False)  # with each one's embeddings
+    results: list[Result]
+    comparison: list[Row]
+    sets: dict[str, Collection] = field(repr=False)
+    embeddings: dict[tuple[str, str], Tensor] = field(repr=False)  # by set and model
+    histories: dict[str, History] = field(repr=False)  # of the models that are runs
 
     def to_json(self) -> dict[str, Any]:
-        return self.about | {"results": [asdict(result) for result in self.results]}
+        return self.about | {key: list(map(asdict, getattr(self, key))) for key in ("comparison", "results")}
 
 
 def evaluate(
-    model: ModelLike | None = None,
+    model: ModelLike | Sequence[ModelLike] | None = None,
     data: DataLike | Sequence[DataLike] = TARGETS,
     *,
     shots: int | Sequence[int] = (1, 5, 15),
@@ -67,87 +70,109 @@ def evaluate(
     ways: int | None = None,
     queries: int = 15,
     episodes: int = 300,
+    split: str | None = None,
+    classes: str | Sequence[str] = (),
     seed: int = 0,
     device: str | None = None,
     episode_source: EpisodeSource | None = None,
     **reading: Unpack[Reading],
 ) -> Evaluation:
-    """Scores every head on the same episodes, for each set and number of shots. `ways=None` takes every class."""
-    if (model := model or newest_run("meta-train", finished=True)) is None:
-        raise FewleafError(f"No run was finished here. Meta-train first, or use {option('model', 'builtin')}.")
-    chosen, run = open_model(model, device), find_run(model)
-    encoder = chosen.encoder
-    scorers = {name: chosen.head_named(name) for name in _listed(heads or chosen.head_name)}
+    """Scores every model and head on the same episodes, for each set and K. `ways=None` takes every class."""
+    entrants = open_entrants(_listed(model or []), _listed(heads or []), device)
+    methods = methods_of(entrants)
     loaded = [load_collection(each, **reading) for each in _listed(data)]
-    collections = {name: chosen.provenance.unseen(each) for name, each in zip(_names(loaded), loaded, strict=True)}
+    chosen = [_photos_to_score(each, entrants, split, _listed(classes)) for each in loaded]
+    sets, facts = (dict(zip(_names(loaded), part, strict=True)) for part in zip(*chosen, strict=True))
+
     # Every set's episodes are drawn first, so that a class that is too small is named before the long work.
-    draw = episode_source or partial(_sampled, ways)
-    plans = {
-        name: [draw(each, k, queries, episodes, seed) for k in dict.fromkeys(_listed(shots))]
-        for name, each in collections.items()
-    }
-    about = {
-        "model": str(model.folder if isinstance(model, Run) else model),
-        "backbone": encoder.spec.name,
-        "recipe": run and run.recipe["name"],
-        "mode": run and run.mode,
-        "photos_used": run and run.photos_used,
+    plans: dict[tuple[str, int], tuple[list[Episode], ...]] = {}
+    for name, photos in sets.items():
+        for k in _listed(shots):
+            if episode_source:
+                plain, again = episode_source(photos, k, queries, episodes, seed), []
+            else:
+                shape: dict[str, Any] = {"ways": ways, "shots": k, "queries": queries, "episodes": episodes}
+                plain = list(EpisodeSampler(photos, seed=seed, **shape).episodes())
+                again = resampled(photos, plain, seed)
+            uneven = unbalanced(photos, plain, seed) if any(method.transductive for method in methods) else []
+            plans[name, k] = plain, again, uneven
+
+    embeddings = {(name, each.name): each.model.encoder.embed(sets[name].photos) for each in entrants for name in sets}
+    results, scores = _score(entrants, sets, embeddings, plans)
+    models = [each.about() for each in entrants]
+    about = models[0] | {
+        "models": models,
         "seed": seed,
-        "device": encoder.runtime.name,
-        "precision": encoder.precision,
+        "device": entrants[0].model.encoder.runtime.name,
         "fewleaf": __version__,
         "drawn": any((each.root / MARKER).exists() for each in loaded),
-        "sets": {
-            name: {"photos": len(each), "seen_in_training": len(whole) - len(each), "left_out": each.left_out_records()}
-            for (name, each), whole in zip(collections.items(), loaded, strict=True)
-        },
+        "sets": facts,
     }
-    evaluation = Evaluation(about, run.history["loss"] if run else [])
-    for name, collection in collections.items():
-        embeddings = encoder.embed(collection.photos)
-        evaluation.sets[name] = collection, embeddings
-        evaluation.results += _results(name, collection, embeddings, plans[name], scorers)
-    return evaluation
+    histories = {each.name: each.run.history for each in entrants if each.run}
+    return Evaluation(about, results, compare(scores, methods), sets, embeddings, histories)
 
 
-def _sampled(
-    ways: int | None, collection: Collection, shots: int, queries: int, count: int, seed: int
-) -> list[Episode]:
-    return list(
-        EpisodeSampler(collection, ways=ways, shots=shots, queries=queries, episodes=count, seed=seed).episodes()
-    )
+def _photos_to_score(
+    whole: Collection, entrants: Sequence[Entrant], split: str | None, patterns: Sequence[str]
+) -> tuple[Collection, dict[str, Any]]:
+    """Less whatever any of the models learned from, so that all get the same episodes."""
+    by_split = classes_by_split(whole)
+    if split is None:
+        held_out = [name for name in ("test", "val") if name in by_split]
+        split = held_out[0] if held_out and by_split[held_out[0]] - by_split.get("train", set()) else "all"
+    wanted = select(whole, split, patterns)
+    if split != "all":
+        note(f"{whole.name}: scoring the {split} split. {option('split')} chooses another.")
+    provenance = reduce(operator.or_, (each.model.provenance for each in entrants))
+    fresh = provenance.unseen(whole, within=wanted)
+    known = {each.name: names for each in entrants if (names := each.model.provenance.known_classes(wanted))}
+    left_out = {"seen_in_training": len(wanted) - len(fresh), "left_out": whole.left_out_records()}
+    return fresh, {"photos": len(fresh), "split": split, "trained_on_classes": known, **left_out}
 
 
-def _results(
-    name: str, collection: Collection, embeddings: Tensor, plans: list[list[Episode]], heads: dict[str, FewShotHead]
-) -> Iterator[Result]:
-    corners = corner_colours(collection)
-    for episodes in plans:
-        ways, shots = episodes[0].support.shape
-        truth = collection.labels[np.stack([episode.queries for episode in episodes])]
-        background = background_accuracy(corners, episodes)
-        for head_name, head in heads.items():
-            answers = predict_episodes(head, embeddings, episodes)
-            accuracies = episode_accuracies(answers)
-            confusion = confusion_matrix(truth, np.take_along_axis(truth, answers, 1), len(collection.classes))
-            yield Result(
-                data=name,
-                ways=ways,
-                shots=shots,
-                episodes=len(episodes),
-                accuracy=float(accuracies.mean()),
-                ci95=interval95(accuracies),
-                head=head_name,
-                queries=truth.shape[2],
-                background_accuracy=background,
-                classes=class_scores(one_against_rest(confusion), collection.classes),
-                confusion=confusion.tolist(),
-                episode_accuracies=accuracies.tolist(),
-            )
+def _score(
+    entrants: Sequence[Entrant],
+    sets: dict[str, Collection],
+    embeddings: dict[tuple[str, str], Tensor],
+    plans: dict[tuple[str, int], tuple[list[Episode], ...]],
+) -> tuple[list[Result], dict[tuple[str, int, str, str], Scores]]:
+    results, scores = [], {}
+    scorers = {key: Scorer(each) for key, each in embeddings.items()}
+    corners = {name: corner_colours(photos) for name, photos in sets.items()}
+    for (name, shots), kinds in track(plans.items(), "Scoring", len(plans), "set"):
+        photos, plain = sets[name], kinds[0]
+        episodes, ends = [each for kind in kinds for each in kind], np.cumsum(list(map(len, kinds[:-1])))
+        truth = photos.labels[np.stack([each.queries.ravel() for each in episodes])]
+        classes = photos.labels[np.stack([each.support[:, 0] for each in episodes])]
+        background = background_accuracy(corners[name], plain)
+        for entrant in entrants:
+            for head_name, head in entrant.heads.items():
+                ways = scorers[name, entrant.name].predict(head, episodes).reshape(truth.shape)
+                answers = np.take_along_axis(classes, ways, 1)
+                scores[name, shots, entrant.name, head_name] = own = Scores(*np.split((answers == truth).mean(1), ends))
+                confusion = confusion_matrix(truth[: len(plain)], answers[: len(plain)], len(photos.classes))
+                result = Result(
+                    data=name,
+                    ways=classes.shape[1],
+                    shots=shots,
+                    episodes=len(plain),
+                    accuracy=float(own.plain.mean()),
+                    ci95=interval95(own.plain),
+                    model=entrant.name,
+                    head=head_name,
+                    transductive=head.is_transductive,
+                    queries=plain[0].queries.shape[1],
+                    background_accuracy=background,
+                    classes=class_scores(one_against_rest(confusion), photos.classes),
+                    confusion=confusion.tolist(),
+                    episode_accuracies=own.plain.tolist(),
+                )
+                results.append(result)
+    return results, scores
 
 
 def _listed(value: Any) -> list:
-    return [value] if isinstance(value, str | int | os.PathLike | Collection) else list(value)
+    return [value] if isinstance(value, str | int | os.PathLike | Collection | Run) else list(value)
 
 
 def _names(collections: list[Collection]) -> list[str]:

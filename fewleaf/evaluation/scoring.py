@@ -1,33 +1,49 @@
 """Scoring a head on episodes of ready embeddings."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode
 from fewleaf.data.inspection import Facts, inspect_files
 from fewleaf.heads import FewShotHead, Support
 from fewleaf.heads.prototype import PrototypeHead
-from fewleaf.parallel import batched
 
-_NUMBERS_AT_ONCE = 2**22
+_NUMBERS_AT_ONCE = 2**20  # a batch of episodes stays in the processor's cache
 
 
-def predict_episodes(
-    head: FewShotHead, embeddings: Tensor, episodes: Sequence[Episode], query_embeddings: Tensor | None = None
-) -> np.ndarray:
-    """The way that each query is given: (episodes, ways, queries)."""
-    asked = embeddings if query_embeddings is None else query_embeddings
-    answers = []
-    for batch in batched(episodes, max(1, _NUMBERS_AT_ONCE // (len(episodes[0].photos) * embeddings.shape[1]))):
-        support, queries = (torch.from_numpy(np.stack(side)) for side in zip(*batch, strict=True))
-        with torch.no_grad():
-            logits = head(Support.from_grid(embeddings[support]), asked[queries.flatten(1)])
-        answers.append(logits.argmax(-1).view(queries.shape))
-    return torch.cat(answers).cpu().numpy()
+class Scorer:
+    """Runs heads on many episodes at once. `asked` holds the embeddings that queries have, if they differ."""
+
+    def __init__(self, embeddings: Tensor, asked: Tensor | None = None) -> None:
+        self.embeddings = embeddings if asked is None else torch.cat([embeddings, asked])
+        self.offset = 0 if asked is None else len(embeddings)
+
+    @cached_property
+    def compact(self) -> Tensor:
+        """The same inner products, in no more dimensions than there are photos."""
+        if len(self.embeddings) >= self.embeddings.shape[1] or not self.embeddings.is_cpu:
+            return self.embeddings
+        gram = (exact := self.embeddings.double()) @ exact.T
+        gram.diagonal().mul_(1 + 1e-10).add_(1e-30)  # copies of a photo would make it singular
+        return torch.linalg.cholesky(gram).float().contiguous()
+
+    @torch.no_grad()
+    def predict(self, head: FewShotHead, episodes: Sequence[Episode]) -> np.ndarray:
+        """The way that each query is given: (episodes, ways, queries)."""
+        table = self.compact if head.uses_inner_products else self.embeddings
+        support, queries = (torch.from_numpy(np.stack(side)).to(table.device) for side in zip(*episodes, strict=True))
+        size = max(1, _NUMBERS_AT_ONCE // (len(episodes[0].photos) * table.shape[1]))
+        logits = [
+            head(Support.from_grid(F.embedding(known, table)), F.embedding(asked.flatten(1) + self.offset, table))
+            for known, asked in zip(support.split(size), queries.split(size), strict=True)
+        ]
+        return torch.cat(logits).cpu().numpy().argmax(-1).reshape(queries.shape)
 
 
 def episode_accuracies(answers: np.ndarray) -> np.ndarray:
@@ -53,6 +69,8 @@ def corner_features(facts: Sequence[Facts]) -> Tensor:
 class _StandardisedMeans(PrototypeHead):
     """Scaled by the support's spread, since brightness would otherwise drown out a faint but telling tint."""
 
+    uses_inner_products = False
+
     def forward(self, support: Support, queries: Tensor) -> Tensor:
         spread, centre = torch.std_mean(support.embeddings, -2, keepdim=True)
         examples, queries = ((each - centre) / (spread + 1e-3) for each in (support.embeddings, queries))
@@ -61,4 +79,4 @@ class _StandardisedMeans(PrototypeHead):
 
 def background_accuracy(corners: Tensor, episodes: Sequence[Episode]) -> float:
     """What the nearest mean of the four corners' colour scores. Well above chance, the background is a giveaway."""
-    return float(episode_accuracies(predict_episodes(_StandardisedMeans(corners.shape[1]), corners, episodes)).mean())
+    return float(episode_accuracies(Scorer(corners).predict(_StandardisedMeans(corners.shape[1]), episodes)).mean())

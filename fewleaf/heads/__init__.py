@@ -16,6 +16,12 @@ HEADS: Registry[Callable[[int], FewShotHead]] = Registry(
         "prototype": "fewleaf.heads.prototype:PrototypeHead",
         "cosine": "fewleaf.heads.cosine:CosineHead",
         "ridge": "fewleaf.heads.ridge:RidgeHead",
+        "matching": "fewleaf.heads.matching:MatchingHead",
+        "logistic": "fewleaf.heads.logistic:LogisticHead",
+        "anil": "fewleaf.heads.anil:AnilHead",
+        "feat": "fewleaf.heads.feat:FeatHead",
+        "tim": "fewleaf.heads.tim:TimHead",
+        "laplacian": "fewleaf.heads.laplacian:LaplacianHead",
     },
 )
 SUPERVISED_HEADS: Registry[type[nn.Module]] = Registry(

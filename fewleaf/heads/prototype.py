@@ -7,12 +7,16 @@ from torch import Tensor
 from fewleaf.heads.base import FewShotHead, Support
 
 
-class PrototypeHead(FewShotHead):
+def nearness(queries: Tensor, prototypes: Tensor) -> Tensor:
     """Minus the squared distance, less the query's own length, which is the same for every class."""
+    return 2 * (queries @ prototypes.mT) - prototypes.square().sum(-1).unsqueeze(-2)
+
+
+class PrototypeHead(FewShotHead):
+    uses_inner_products = True
 
     def forward(self, support: Support, queries: Tensor) -> Tensor:
-        prototypes = support.prototypes()
-        return 2 * queries @ prototypes.mT - prototypes.square().sum(-1).unsqueeze(-2)
+        return nearness(queries, support.prototypes())
 
     def training_loss(self, support: Support, queries: Support, loss: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         """Squared distances in hundreds of dimensions would saturate the softmax, so they are scaled by the support."""

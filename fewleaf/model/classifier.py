@@ -22,6 +22,10 @@ from fewleaf.model.stored import under_prefix, with_prefix
 UNKNOWN = "unknown"
 
 
+class NeedsTraining(FewleafError):
+    """A head was asked of a model that was not trained with it."""
+
+
 class Verdict(NamedTuple):
     probabilities: Tensor  # (photos, classes)
     answers: Tensor  # (photos, classes) of booleans; a row with none is `unknown`
@@ -69,8 +73,8 @@ class Classifier(nn.Module):
         if name is None or name == self.head_name:
             return self.head
         head = Classifier(self.encoder, name).head
-        if any(True for _ in head.parameters()):
-            raise FewleafError(f"The {name} head must be trained, and this model has none. Change {option('head')}.")
+        if head.has_weights and not head.works_untrained:
+            raise NeedsTraining(f"The {name} head must be trained, and this model has none. Change {option('head')}.")
         return head
 
     def describe(self) -> dict[str, Any]:

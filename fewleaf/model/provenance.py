@@ -53,15 +53,15 @@ class Provenance:
             seen |= matches(_hashes(collection), list(self.hashes))
         return np.isin(collection.groups, collection.groups[seen])
 
-    def unseen(self, collection: Collection, *, quiet: bool = False) -> Collection:
-        seen = self.overlap(collection)
-        if seen.all():
-            raise FewleafError(
-                f"The model learned from every photo in {collection.name}, or from its group. Score it on other photos."
-            )
-        if seen.any() and not quiet:
-            note(f"{collection.name}: left out {seen.sum()} photos that the model learned from, or their like.")
-        return collection.subset(np.flatnonzero(~seen))
+    def unseen(self, whole: Collection, within: Collection | None = None) -> Collection:
+        """The photos that don't overlap. `within` is a part of `whole`, whose groups may reach outside it."""
+        part, seen = within or whole, set(whole.subset(np.flatnonzero(self.overlap(whole))).paths)
+        fresh = part.subset(at for at, path in enumerate(part.paths) if path not in seen)
+        if not fresh:
+            raise FewleafError(f"The model learned from every photo to score in {part.name}, or its group. Use others.")
+        if len(fresh) < len(part):
+            note(f"{part.name}: left out {len(part) - len(fresh)} photos that the model learned from, or their like.")
+        return fresh
 
 
 _KEYS = ("seen", "seen_hashes", "seen_groups", "seen_classes")

@@ -16,7 +16,7 @@ from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode, EpisodeSampler, EpisodeSource, bounded_pool
 from fewleaf.data.loading import DataLike
 from fewleaf.data.selection import classes_by_split, select
-from fewleaf.evaluation.scoring import episode_accuracies, predict_episodes
+from fewleaf.evaluation.scoring import Scorer, episode_accuracies
 from fewleaf.files import StrPath
 from fewleaf.heads import Support
 from fewleaf.losses import LOSSES
@@ -96,7 +96,7 @@ def _validation_photos(
     if val == "none" or (val is None and (plan.recipe.split == "all" or "val" not in classes_by_split(whole))):
         return None
     found, about["val"] = read_data(whole if val is None else val, plan.reading)
-    fresh = select(learned.unseen(found, quiet=True), "val" if "val" in classes_by_split(found) else "all")
+    fresh = learned.unseen(found, select(found, "val" if "val" in classes_by_split(found) else "all"))
     return bounded_pool(fresh, max(_VALIDATION_POOL, plan.recipe.shots + plan.recipe.queries), 0)
 
 
@@ -153,7 +153,7 @@ class EpisodicTrainer(Trainer):
             return {}
         views = [(photo, 0) for photo in range(len(self.validation_views.photos))]
         embeddings = self.run(self.encoder.trained, self.validation_views, views)
-        accuracy = float(episode_accuracies(predict_episodes(self.model.head, embeddings, self.validation)).mean())
+        accuracy = float(episode_accuracies(Scorer(embeddings).predict(self.model.head, self.validation)).mean())
         curve = self.history.setdefault("validation", [])
         if all(accuracy > each["accuracy"] for each in curve):
             self.history["best_episode"] = step + 1
