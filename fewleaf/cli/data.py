@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fewleaf.cli.options import add_shared, check_outputs
+from fewleaf.cli.options import add_json, add_report, add_shared
 from fewleaf.cli.output import plain, print_table
 from fewleaf.cli.reading import add_reading
 from fewleaf.files import write_json
@@ -21,7 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     audit = actions.add_parser("audit", help="find what would mislead", argument_default=SUPPRESS)
     audit.add_argument("data", metavar="D")
     audit.add_argument("--model", help="looks for wrong labels (default builtin-small); none skips that")
-    add_shared(audit, "--report", "--json", "--seed", "--device")
+    add_shared(audit, "--seed", "--device", "--import")
+    add_json(audit, "near_duplicates", "not_checked")
+    add_report(audit, "Audit of")
     add_reading(audit)
 
 
@@ -48,7 +50,6 @@ def _download(names: list[str]) -> None:
 
 
 def _audit(json: Path | None = None, report: Path | None = None, **options: Any) -> None:
-    check_outputs(json, folder=report, inputs=[options["data"]])
     from fewleaf.evaluation.audit import audit
     from fewleaf.report.audit import findings, verdicts, write_audit_report
 

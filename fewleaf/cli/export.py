@@ -3,18 +3,19 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from fewleaf.cli.options import check_outputs
+from fewleaf.cli.options import add_output, add_shared
+from fewleaf.outputs import ONNX
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="CLASSIFIER_OR_RUN")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+    add_output(parser, "out", ONNX, "the file to write", required=True)
     parser.add_argument("--int8", action="store_true", help="8-bit weights and activations: under a third of the size")
+    add_shared(parser, "--import")
 
 
-def run(model: str, out: Path, int8: bool = False) -> None:
-    check_outputs(out, inputs=[model])
+def run(model: str, out: Path, overwrite: bool, int8: bool = False) -> None:
     from fewleaf.diagnosis.export import export_onnx
 
-    export_onnx(model, out, int8=int8)
+    export_onnx(model, out, int8=int8, overwrite=overwrite)
     print(f"Saved {out}: {out.stat().st_size / 1e6:.1f} MB.")

@@ -5,22 +5,23 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fewleaf.cli.options import add_shared, check_outputs
+from fewleaf.cli.options import add_json, add_output, add_shared
 from fewleaf.cli.output import plain, print_table
 from fewleaf.cli.reading import add_reading
 from fewleaf.errors import FewleafError
-from fewleaf.files import write_json
+from fewleaf.files import editing, write_json
+from fewleaf.outputs import CLASSIFIER, check_outputs
 from fewleaf.report.tables import records_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--data", metavar="D", required=True, help="a folder of class folders, a zip or a table")
-    parser.add_argument("--out", type=Path, metavar="CLASSIFIER", help="the file to write")
+    add_output(parser, "out", CLASSIFIER, "the classifier to write")
     parser.add_argument("--model", help="builtin (the default), builtin-small, a run or a backbone's name")
-    parser.add_argument("--head", help="another head than the model's own: prototype, cosine or ridge")
+    parser.add_argument("--head", help="another head than the model's own, such as prototype or logistic")
     parser.add_argument("--add", nargs="?", const=True, metavar="CLASSIFIER", help="add to this one, or to --out")
-    parser.add_argument("--overwrite", action="store_true", help="replace a file at --out")
-    add_shared(parser, "--device", "--json")
+    add_shared(parser, "--device", "--import")
+    add_json(parser, "suspects", "needs_photos")
     add_reading(parser)
 
 
@@ -31,14 +32,16 @@ def run(
     out = out or source
     if out is None:
         raise FewleafError("Name the classifier's file with --out.")
-    check_outputs(out, json)
-    if out.exists() and not overwrite and not (source and source.exists() and out.samefile(source)):
-        raise FewleafError(f"{out} already exists. Use --add to teach it more, or --overwrite to replace it.")
+    if json:  # `main` can't know that --add names an output too
+        check_outputs({"add": (source or out, CLASSIFIER), "json": (json, CLASSIFIER)}, (), overwrite=True)
     from fewleaf.diagnosis.classifiers import fit_classifier
     from fewleaf.diagnosis.trust import assess
 
-    classifier = fit_classifier(add_to=source, **options)
-    classifier.save(out)
+    with editing(out):
+        if out.exists() and not overwrite and not (source and source.exists() and out.samefile(source)):
+            raise FewleafError(f"{out} already exists. Use --add to teach it more, or --overwrite to replace it.")
+        classifier = fit_classifier(add_to=source, **options)
+        classifier.save(out, overwrite=overwrite)
     trust = assess(classifier)
     print(f"Saved {out}: {len(classifier.examples)} photos of {len(classifier.classes)} classes.")
     print_table(*records_table(trust.classes))

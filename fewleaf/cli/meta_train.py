@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from fewleaf.cli.options import TRAINING, add_recipe, add_shared, check_outputs
+from fewleaf.cli.options import add_json, add_recipe, add_training
 from fewleaf.cli.output import print_table
 from fewleaf.cli.reading import add_reading
 from fewleaf.files import write_json
@@ -16,12 +16,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--data", metavar="D", help="a named set, folder, zip or table (default plantvillage)")
     parser.add_argument("--val", metavar="D", help="photos for validation episodes, or none (default: a val split)")
     add_recipe(parser, META_RECIPES)
-    add_shared(parser, *TRAINING)
+    add_training(parser)
+    add_json(parser, "run", "photos_used")
     add_reading(parser)
 
 
 def run(json: Path | None = None, **options: Any) -> None:
-    check_outputs(json, folder=options.get("out"))
     from fewleaf.training.episodic import meta_train
 
     trained = meta_train(**options)

@@ -1,29 +1,28 @@
 """Options that mean the same in every command."""
 
-import os
 from argparse import ArgumentParser, BooleanOptionalAction
-from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
-from fewleaf.errors import FewleafError
+from fewleaf.outputs import FOLDER, Kind, json_kind, page_kind
 from fewleaf.registry import Registry
 
 _METAVARS: dict[Any, str] = {int: "N", float: "X", str: "NAME"}
 _SHARED: dict[str, dict[str, Any]] = {
     "--seed": {"type": int, "help": "seeds every random choice (default 0)"},
     "--device": {"help": "auto (the default), cpu, cuda, cuda:N or mps"},
-    "--json": {"type": Path, "metavar": "FILE", "help": "also write the result as JSON"},
-    "--csv": {"type": Path, "metavar": "FILE", "help": "write a row for each photo"},
-    "--report": {"type": Path, "metavar": "DIR", "help": "write an HTML page, and its figures as PDF and PNG"},
-    "--out": {"type": Path, "metavar": "RUN", "help": "a new folder for the run (default runs/RECIPE-N)"},
+    "--import": {
+        "dest": "imports",
+        "action": "append",
+        "metavar": "MODULE",
+        "help": "first run this module or .py file, which registers your own heads or backbones",
+    },
     "--config": {
         "type": Path,
         "metavar": "FILE",
         "help": "a run to repeat, or settings in TOML, YAML or JSON",
     },
-    "--log": {"type": Path, "metavar": "DIR", "help": "write TensorBoard events"},
     "--resume": {
         "nargs": "?",
         "const": True,
@@ -31,12 +30,35 @@ _SHARED: dict[str, dict[str, Any]] = {
         "help": "go on with RUN, or with --out, or with the newest unfinished run",
     },
 }
-TRAINING = ("--config", "--out", "--resume", "--log", "--seed", "--device", "--json")
 
 
 def add_shared(parser: ArgumentParser, *names: str) -> None:
     for name in names:
         parser.add_argument(name, **_SHARED[name])
+
+
+def add_output(parser: ArgumentParser, name: str, kind: Kind, text: str, **more: Any) -> None:
+    """`main` takes every such option through the door before the command runs."""
+    outputs = parser.get_default("outputs") or {}
+    if not outputs:
+        parser.add_argument("--overwrite", action="store_true", help="replace files that fewleaf didn't write")
+    parser.add_argument(flag(name), type=Path, metavar="DIR" if kind.files_in else "FILE", help=text, **more)
+    parser.set_defaults(outputs=outputs | {name: kind})
+
+
+def add_json(parser: ArgumentParser, *keys: str) -> None:
+    """`keys` are those that tell this command's result from any other JSON."""
+    add_output(parser, "json", json_kind("result", *keys), "also write the result as JSON")
+
+
+def add_report(parser: ArgumentParser, title: str) -> None:
+    add_output(parser, "report", page_kind("report", title), "write an HTML page, and its figures as PDF and PNG")
+
+
+def add_training(parser: ArgumentParser) -> None:
+    add_shared(parser, "--config", "--resume", "--seed", "--device", "--import")
+    add_output(parser, "out", FOLDER, "a new folder for the run (default runs/RECIPE-N)")
+    add_output(parser, "log", FOLDER, "write TensorBoard events")
 
 
 def add_numbers(parser: ArgumentParser, kind: type, **helps: str) -> None:
@@ -60,15 +82,3 @@ def add_recipe(parser: ArgumentParser, recipes: Registry) -> None:
 
 def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
-
-
-def check_outputs(*files: Path | None, folder: Path | None = None, inputs: Sequence[str] = ()) -> None:
-    """Refuses a place that can't be written before the long work, not after it."""
-    for path in filter(None, [*files, folder]):
-        if path.exists() and path.is_dir() != (path == folder):
-            raise FewleafError(f"{path} is {'not ' * (path == folder)}a folder. Choose another name.")
-        if path.is_file() and any(os.path.exists(given) and path.samefile(given) for given in inputs):
-            raise FewleafError(f"{path} is also an input, and would be overwritten. Choose another name.")
-        existing = next(place for place in [path.absolute(), *path.absolute().parents] if place.exists())
-        if not os.access(existing, os.W_OK) or (not path.exists() and not existing.is_dir()):
-            raise FewleafError(f"{path} can't be written. Choose another place.")

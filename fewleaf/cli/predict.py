@@ -7,8 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fewleaf.cli.options import add_shared, check_outputs
+from fewleaf.cli.options import add_json, add_output, add_shared
 from fewleaf.cli.output import plain, print_table
+from fewleaf.outputs import csv_kind, page_kind
 from fewleaf.report.tables import percent
 
 if TYPE_CHECKING:
@@ -19,8 +20,11 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="CLASSIFIER", help="a file from `fit`, or a run from `train`")
     parser.add_argument("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
-    parser.add_argument("--explain", type=Path, metavar="DIR", help="write a page of heat maps and nearest examples")
-    add_shared(parser, "--csv", "--json", "--device")
+    table = csv_kind("table", "path,label,confidence,runner_up,error(,p_.*)?")
+    add_output(parser, "csv", table, "write a row for each photo")
+    add_output(parser, "explain", page_kind("page", "What decided"), "write a page of heat maps and nearest examples")
+    add_json(parser, "photos", "folders")
+    add_shared(parser, "--device", "--import")
 
 
 def run(
@@ -31,7 +35,6 @@ def run(
     explain: Path | None = None,
     device: str | None = None,
 ) -> int:
-    check_outputs(csv, json, folder=explain, inputs=[model, *photos])
     from fewleaf.data.walk import find_photos
 
     paths = find_photos(photos)

@@ -6,8 +6,9 @@ import webbrowser
 from argparse import ArgumentParser
 from pathlib import Path
 
-from fewleaf.cli.options import add_shared, check_outputs
+from fewleaf.cli.options import add_shared
 from fewleaf.errors import FewleafError
+from fewleaf.outputs import CLASSIFIER, check_outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="default 8765; 0 takes any free one")
     parser.add_argument("--lan", action="store_true", help="listen on the local network too, behind a token")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
-    add_shared(parser, "--device")
+    add_shared(parser, "--device", "--import")
 
 
 def run(
@@ -30,7 +31,7 @@ def run(
     no_browser: bool = False,
     device: str | None = None,
 ) -> None:
-    check_outputs(path)
+    check_outputs({"path": (path, CLASSIFIER)}, (), overwrite=True)  # a file that is no classifier is refused below
     try:
         import waitress
 

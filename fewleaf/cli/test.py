@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from fewleaf.cli.options import add_shared, check_outputs
+from fewleaf.cli.options import add_json, add_report, add_shared
 from fewleaf.cli.output import plain, print_table
 from fewleaf.cli.reading import add_reading
 from fewleaf.files import write_json
@@ -14,12 +14,13 @@ from fewleaf.report.tables import class_table, metrics_table, validation_counts
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="RUN_OR_CLASSIFIER")
     parser.add_argument("--data", metavar="D", required=True, help="its test split is scored, or else all of it")
-    add_shared(parser, "--device", "--json", "--report")
+    add_shared(parser, "--device", "--import")
+    add_json(parser, "seen_in_training", "commonest_answer")
+    add_report(parser, "Test on")
     add_reading(parser)
 
 
 def run(json: Path | None = None, report: Path | None = None, **options: Any) -> None:
-    check_outputs(json, folder=report, inputs=[options["model"], options["data"]])
     from fewleaf.diagnosis.validation import validate
 
     validation = validate(**options)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from fewleaf.cli.options import TRAINING, add_numbers, add_recipe, add_shared, check_outputs
+from fewleaf.cli.options import add_json, add_numbers, add_recipe, add_training
 from fewleaf.cli.output import print_table
 from fewleaf.cli.reading import add_reading
 from fewleaf.files import write_json
@@ -15,12 +15,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--data", metavar="D", help="a named set, folder, zip or table")
     add_numbers(parser, int, folds="cross-validate over this many stratified folds")
     add_recipe(parser, RECIPES)
-    add_shared(parser, *TRAINING)
+    add_training(parser)
+    add_json(parser, "run|folds", "splits|sd")
     add_reading(parser)
 
 
 def run(json: Path | None = None, **options: Any) -> None:
-    check_outputs(json, folder=options.get("out"))
     result = _folds(options) if "folds" in options else _one_run(options)
     if json:
         write_json(json, result)

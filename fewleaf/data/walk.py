@@ -8,10 +8,11 @@ from pathlib import Path
 
 from fewleaf.data.photos import CAMERA_RAW, is_photo
 from fewleaf.errors import FewleafError
-from fewleaf.files import OUTPUT_MARKER, StrPath
+from fewleaf.files import StrPath
+from fewleaf.outputs import FIGURE, OVERLAY, PAGE, is_our_page
 from fewleaf.progress import note
 
-_OUTPUT, _OVERLAY = "fewleaf output folder", "overlay"
+_RUN, _OVERLAY, _REPORT = _OURS = "run", "overlay", "report file"
 _UNREAD = {".gif": "GIF file"} | dict.fromkeys(CAMERA_RAW, "RAW file")
 _CLUTTER = {
     "__macosx",
@@ -67,20 +68,23 @@ def walk(top: Path, choose: Callable[[list[Path]], list[Path]] = list) -> Tree:
         real = folder.resolve()
         if any(outer.is_relative_to(real) for outer in above):
             tree.passed_over["looping link"] += 1
-        elif _is_output(folder):
-            tree.passed_over[_OUTPUT] += 1
+        elif _is_run(folder):
+            tree.passed_over[_RUN] += 1
         else:
-            before, outputs = len(tree.photos), tree.passed_over[_OUTPUT] + tree.passed_over[_OVERLAY]
+            before, outputs = len(tree.photos), sum(map(tree.passed_over.__getitem__, _OURS))
             folders, files = children(folder)
+            report = is_our_page(folder / PAGE)
             for file in files:
-                if kind := _OVERLAY if _is_overlay(file) else _UNREAD.get(file.suffix.lower()):
+                if report and (file.name == PAGE or FIGURE.fullmatch(file.name)):
+                    tree.passed_over[_REPORT] += 1
+                elif kind := _OVERLAY if _is_overlay(file) else _UNREAD.get(file.suffix.lower()):
                     tree.passed_over[kind] += 1
                 else:
                     (tree.photos if is_photo(file) else tree.other_files).append(file)
             for inner in choose(folders):
                 enter(inner, (*above, real))
             # An empty folder is a class without photos, but `runs/` is none.
-            if len(tree.photos) > before or outputs == tree.passed_over[_OUTPUT] + tree.passed_over[_OVERLAY]:
+            if len(tree.photos) > before or outputs == sum(map(tree.passed_over.__getitem__, _OURS)):
                 tree.folders.append(folder)
 
     enter(top, ())
@@ -115,9 +119,9 @@ def find_photos(places: Iterable[StrPath]) -> list[Path]:
 
 
 def _is_overlay(file: Path) -> bool:
-    return file.name.endswith(".overlay.jpg")
+    return file.name.endswith(OVERLAY)
 
 
-def _is_output(folder: Path) -> bool:
+def _is_run(folder: Path) -> bool:
     record = folder / "run.json"
-    return (folder / OUTPUT_MARKER).exists() or (record.is_file() and b'"fewleaf-run"' in record.read_bytes())
+    return record.is_file() and b'"fewleaf-run"' in record.read_bytes()

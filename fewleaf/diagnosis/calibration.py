@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from fewleaf.heads import FewShotHead, Support
 
@@ -46,7 +47,8 @@ def fit_inverse_temperature(own_logits: Tensor, held_out: Tensor, labels: Tensor
     steps = torch.linspace(-2, 2, 161)
     factors = _PRIOR_FACTOR / margin.clamp_min(1e-6) * steps.exp()
     scored = ~held_out.isnan().any(-1)
-    likelihood = ((factors[:, None, None] * held_out[scored]).log_softmax(-1) * labels[scored]).sum((1, 2))
+    held_out, truth = held_out[scored], labels[scored].argmax(-1)
+    likelihood = -torch.stack([F.cross_entropy(factor * held_out, truth, reduction="sum") for factor in factors])
     return factors[(likelihood - (steps / _FACTOR_SPREAD) ** 2 / 2).argmax()].item()
 
 

@@ -84,9 +84,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return assess(self.classifier_)
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         check_is_fitted(self)
-        self.classifier_.save(path)
+        self.classifier_.save(path, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath, device: str | None = None) -> Self:

@@ -2,6 +2,7 @@
 
 import json
 from copy import deepcopy
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from fewleaf.model.classifier import UNKNOWN, Classifier
 from fewleaf.model.int8 import quantise, sample_images, to_onnx
 from fewleaf.model.run import Run
 from fewleaf.model.streaming import as_images
+from fewleaf.outputs import ONNX, check_file
 
 FORMAT_VERSION = 1
 
@@ -29,10 +31,13 @@ class _Graph(nn.Module):
         return torch.where(answers.any(-1), best, answers.shape[1]), confidence, probabilities, answers
 
 
-def export_onnx(model: StrPath | Run | Classifier, out: StrPath, *, int8: bool = False) -> None:
+def export_onnx(
+    model: StrPath | Run | Classifier, out: StrPath, *, int8: bool = False, overwrite: bool = False
+) -> None:
     """Input `photos`: (N, size, size, 3) uint8 RGB. Outputs: `label`, `confidence`, `probabilities`, `answers`."""
     import onnx
 
+    check_file(Path(out), ONNX, "out", overwrite=overwrite)
     classifier = deepcopy(model) if isinstance(model, Classifier) else open_predictor(model, "cpu")
     encoder, classes = classifier.encoder, [str(name) for name in classifier.classes]
     size, crop, backbone = encoder.size, encoder.spec.crop, encoder.loaded()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch.nn import functional as F
 from fewleaf.data.photos import PhotoLike
 from fewleaf.diagnosis.calibration import Calibration, fit_inverse_temperature, fit_ood, held_out_logits, log_distances
 from fewleaf.diagnosis.examples import Example, example_groups, make_examples, provenance_of, replaced_by
-from fewleaf.errors import FewleafError, some
+from fewleaf.errors import FewleafError, option, some
 from fewleaf.files import StrPath
 from fewleaf.heads import Support
 from fewleaf.model.classifier import UNKNOWN, Classifier, Verdict
@@ -20,8 +21,14 @@ from fewleaf.model.provenance import Provenance
 from fewleaf.model.run import restore
 from fewleaf.model.runtime import choose_runtime
 from fewleaf.model.stored import read_tensors, under_prefix, with_prefix, write_tensors
+from fewleaf.outputs import CLASSIFIER, check_file
 
 MAX_EXAMPLES = 5000
+
+
+def _require_room(examples: int) -> None:
+    if examples > MAX_EXAMPLES:
+        raise FewleafError(f"A classifier holds at most {MAX_EXAMPLES:,} photos. For more, use `fewleaf train`.")
 
 
 class TaughtClassifier(Classifier):
@@ -30,6 +37,11 @@ class TaughtClassifier(Classifier):
     def __init__(self, model: Classifier, head: str | None = None) -> None:
         super().__init__(model.encoder, head or model.head_name)
         self.model, self.head = model, model.head_named(head)
+        if self.head.is_transductive:
+            raise FewleafError(
+                f"{self.head_name} is transductive: a photo's answer would depend on the photos beside it. "
+                f"Use it in `eval`, and here another, such as {option('head', 'ridge')}."
+            )
         self.hold([], torch.empty(0, model.encoder.dim))
 
     @property
@@ -45,8 +57,7 @@ class TaughtClassifier(Classifier):
     ) -> list[str]:
         """Adds photos, and returns why any were left out. A photo that is taught again takes its new label."""
         self._check_labels(labels)
-        if len(photos) > MAX_EXAMPLES:
-            raise FewleafError(f"A classifier holds at most {MAX_EXAMPLES:,} photos. For more, use `fewleaf train`.")
+        _require_room(len(photos))
         new = make_examples(photos, labels, [""] * len(photos) if groups is None else groups, names)
         if empty := set(labels) - {example.label for example in self.examples + new.examples}:
             raise FewleafError(f"No usable photo of {some(sorted(empty))}. {some(new.left_out)}")
@@ -57,8 +68,7 @@ class TaughtClassifier(Classifier):
     def add(self, examples: list[Example], photos: Sequence[PhotoLike]) -> None:
         self._check_labels([example.label for example in examples])
         kept = np.flatnonzero(~replaced_by(examples, self.examples)).tolist()
-        if len(kept) + len(examples) > MAX_EXAMPLES:
-            raise FewleafError(f"A classifier holds at most {MAX_EXAMPLES:,} photos. For more, use `fewleaf train`.")
+        _require_room(len(kept) + len(examples))
         embeddings = torch.cat([self.embeddings[kept], self.encoder.embed(photos)])
         self.hold([self.examples[at] for at in kept] + examples, embeddings)
 
@@ -97,7 +107,9 @@ class TaughtClassifier(Classifier):
     def held_out_logits(self) -> Tensor:
         return held_out_logits(self.head, self.support, self.groups)
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Replaces a classifier, and any other file only with `overwrite`."""
+        check_file(Path(path), CLASSIFIER, "path", overwrite=overwrite)
         description = self.model.provenance.to_json() | {
             "model": self.model.describe(),
             "head": self.head_name,

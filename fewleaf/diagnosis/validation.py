@@ -37,12 +37,8 @@ def validate(
     """Scores the test split if `data` has one, and otherwise all of it. `unknown` counts as a wrong answer."""
     classifier = model if isinstance(model, Classifier) else open_predictor(model, device)
     whole = load_collection(data, min_classes=1, **reading)
-    fresh = classifier.provenance.unseen(whole)
-    collection = fresh.subset(at for at, photo in enumerate(fresh.photos) if photo.split == "test")
-    has_split = any(photo.split == "test" for photo in whole.photos)
-    if has_split and not collection.photos:
-        raise FewleafError(f"The model learned from every photo in {whole.name}'s test split. Use other photos.")
-    collection = collection if has_split else fresh
+    tested = whole.subset(at for at, photo in enumerate(whole.photos) if photo.split == "test") or whole
+    collection = classifier.provenance.unseen(whole, tested)
     classes = [str(name) for name in classifier.classes]
     truth = _truth(collection, classes, classifier.multi_label)
     outputs = collect(classifier.stream(collection.photos, cached=True), len(collection))
@@ -58,7 +54,7 @@ def validate(
         "data": whole.name,
         "photos": len(collection),
         "unknown": int((~answers.any(1)).sum()),
-        "seen_in_training": sum(photo.split == "test" or not has_split for photo in whole.photos) - len(collection),
+        "seen_in_training": len(tested) - len(collection),
         "left_out": whole.left_out_records(),
         "commonest_answer": {key: value for key, value in baseline.items() if key != "classes"},
     }

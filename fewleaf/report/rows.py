@@ -46,7 +46,7 @@ def csv_encoding(names: Iterable[object]) -> str:
 def csv_file(path: StrPath, columns: Sequence[str], names: Iterable[object]) -> Iterator[Write]:
     """`names` are the texts that the rows will hold."""
     with (
-        atomic(path) as scratch,
+        atomic(path, keep_partial=True) as scratch,
         scratch.open("w", encoding=csv_encoding(names), errors="backslashreplace", newline="") as file,
     ):
         yield csv_writer(file, columns)
@@ -55,11 +55,13 @@ def csv_file(path: StrPath, columns: Sequence[str], names: Iterable[object]) -> 
 @contextmanager
 def json_file(path: StrPath, ending: Callable[[], Mapping[str, Any]] = dict) -> Iterator[Write]:
     """{"photos": [row, ...]}, with the keys of `ending()` after it."""
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+    with atomic(path, keep_partial=True) as scratch, scratch.open("w", encoding="utf-8") as file:
         separators = iter(["\n"])
         file.write('{"photos": [')
-        yield lambda row: file.write(next(separators, ",\n") + json.dumps(row, default=str))
-        file.write("\n]" + "".join(f", {json.dumps(k)}: {json.dumps(v)}" for k, v in ending().items()) + "}\n")
+        try:
+            yield lambda row: file.write(next(separators, ",\n") + json.dumps(row, default=str))
+        finally:
+            file.write("\n]" + "".join(f", {json.dumps(k)}: {json.dumps(v)}" for k, v in ending().items()) + "}\n")
 
 
 def row_files(
@@ -70,6 +72,6 @@ def row_files(
     names: Iterable[object],
     ending: Callable[[], Mapping[str, Any]] = dict,
 ) -> list[Write]:
-    """A writer for each file that was asked for. The files appear, whole, when `files` closes."""
+    """A writer for each file that was asked for. The files appear when `files` closes, as NAME.partial if it fails."""
     wanted = [csv_file(csv_path, columns, names)] if csv_path else []
     return [files.enter_context(file) for file in wanted + ([json_file(json_path, ending)] if json_path else [])]

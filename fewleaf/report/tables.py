@@ -1,10 +1,7 @@
 """Results as rows of text, for the terminal and the page alike."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from fewleaf.evaluation.episodic import Evaluation
+from typing import NamedTuple
 
 
 class Table(NamedTuple):
@@ -14,22 +11,6 @@ class Table(NamedTuple):
 
 def percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{100 * fraction:.1f}%"
-
-
-def provenance(evaluation: "Evaluation") -> str:
-    about = evaluation.about
-    trained = f"{about['recipe']}, {about['mode']} mode, {about['photos_used']} photos" if about["mode"] else None
-    drawn = " These leaves are drawn: the figures say nothing about real crops." if about["drawn"] else ""
-    return f"Model: {about['model']} ({trained or about['recipe'] or 'no training'}), in {about['precision']}.{drawn}"
-
-
-def episodic_table(evaluation: "Evaluation") -> Table:
-    header = ["data", "ways", "shots", "head", "accuracy", "±95%", "background only"]
-    rows = [
-        [r.data, r.ways, r.shots, r.head, f"{r.accuracy:.2%}", f"{100 * r.ci95:.2f}", percent(r.background_accuracy)]
-        for r in evaluation.results
-    ]
-    return Table(header, rows)
 
 
 def records_table(records: Sequence[dict]) -> Table:

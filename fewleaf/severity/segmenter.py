@@ -12,7 +12,6 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 from PIL import Image
-from scipy.ndimage import binary_dilation
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -24,7 +23,7 @@ from fewleaf.model.encoder import Encoder
 from fewleaf.model.runtime import choose_runtime, seeded
 from fewleaf.model.streaming import as_images
 from fewleaf.progress import track
-from fewleaf.severity.masks import BACKGROUND, LEAF, SYMPTOM, read_mask, support_pairs
+from fewleaf.severity.masks import BACKGROUND, SYMPTOM, read_mask, support_pairs
 
 MAX_MASKS = 200
 NO_LEAF = "no leaf found"
@@ -140,15 +139,6 @@ class SeverityEstimator:
             noisy = features[rows] + _NOISE * torch.randn(_BATCH, features.shape[1])
             F.cross_entropy(self._pixels(noisy), truth[rows]).backward()
             optimizer.step()
-
-
-def overlay(photo: PhotoLike, mask: np.ndarray) -> Image.Image:
-    """At twice the mask's size: the background dimmed, and symptoms outlined in magenta so that they stay visible."""
-    size = (2 * mask.shape[1], 2 * mask.shape[0])
-    pixels, mask = np.array(read_photo(photo, min(size)).resize(size)), mask.repeat(2, 0).repeat(2, 1)
-    pixels[mask < LEAF] //= 3
-    pixels[binary_dilation(mask == SYMPTOM, iterations=2) & (mask != SYMPTOM)] = (255, 0, 255)
-    return Image.fromarray(pixels)
 
 
 def _working(image: Image.Image, resampling: Image.Resampling) -> Image.Image:

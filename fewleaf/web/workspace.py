@@ -13,11 +13,13 @@ import numpy as np
 from torch import Tensor
 
 from fewleaf.data.framing import thumbnail
+from fewleaf.data.inspection import stamp_of
 from fewleaf.data.photos import UnreadablePhoto
 from fewleaf.diagnosis.examples import Example, make_examples, name_of
 from fewleaf.diagnosis.heat_map import heat_map, overlay
 from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.errors import FewleafError
+from fewleaf.files import editing
 from fewleaf.model.classifier import Diagnosis
 from fewleaf.report.rows import DIAGNOSIS_COLUMNS, csv_encoding, csv_writer, diagnosis_row
 
@@ -74,6 +76,7 @@ class Workspace:
         return thumbnail(overlay(pixels, heat_map(self.classifier, pixels)) if heat else pixels, 224)
 
     def state(self) -> dict[str, Any]:
+        self.refresh()
         examples = self.classifier.examples
         classes = [
             {"name": str(name), "photos": [{"digest": e.digest, "name": e.name} for e in examples if e.label == name]}
@@ -108,18 +111,25 @@ class Workspace:
         return {key: row[key] for key in DIAGNOSIS_COLUMNS} | {"corrected": "" if result.corrected is None else "yes"}
 
     def _change(self, change: Callable[[], object]) -> None:
-        """The page never shows a lesson that the file doesn't hold, and never overwrites another program's."""
-        classifier = self.classifier
-        if self._stamp() != self._saved:
-            raise FewleafError(f"{self.path.name} was changed by another program. Start `fewleaf serve` again.")
-        before = classifier.examples, classifier.embeddings, classifier.calibration
-        try:
-            change()
-            classifier.save(self.path)
-        except Exception:
-            classifier.hold(*before)
-            raise
-        self._saved = self._stamp()
+        """The page never shows a lesson that the file doesn't hold, and never loses another program's."""
+        with editing(self.path):
+            self.refresh()
+            before = self.classifier.examples, self.classifier.embeddings, self.classifier.calibration
+            try:
+                change()
+                self.classifier.save(self.path)
+            except Exception:
+                self.classifier.hold(*before)
+                raise
+            self._saved = self._stamp()
 
-    def _stamp(self) -> int | None:
-        return self.path.stat().st_mtime_ns if self.path.exists() else None
+    def refresh(self) -> None:
+        """Takes up what another program has taught."""
+        if (stamp := self._stamp()) != self._saved and stamp:
+            stored = TaughtClassifier.load(self.path, str(self.classifier.encoder.runtime.device))
+            if stored.encoder.key("pooled") != self.classifier.encoder.key("pooled"):
+                raise FewleafError(f"{self.path.name} now has another model. Start `fewleaf serve` again.")
+            self.classifier, self._saved = stored, stamp
+
+    def _stamp(self) -> str | None:
+        return stamp_of(self.path).hex() if self.path.exists() else None

@@ -9,7 +9,7 @@ import pytest
 from fewleaf import FewleafError, load_collection
 from fewleaf.cache import key_of
 from fewleaf.data.walk import find_photos
-from fewleaf.files import OUTPUT_MARKER
+from fewleaf.report.page import write_page
 from tests.support import labelled, make_photos
 
 ROOT = Path("data")
@@ -203,9 +203,9 @@ def test_the_fingerprint_is_what_stored_runs_hold():
 
 def test_our_own_outputs_and_unread_files_are_passed_over_and_counted(caplog):
     caplog.set_level("INFO", "fewleaf")
-    ours = ("report/figure.png", "runs/one/curve.png", "rust/c.jpg.overlay.jpg", "overlays/a.jpg.overlay.jpg")
+    ours = ("report/loss.png", "runs/one/curve.png", "rust/c.jpg.overlay.jpg", "overlays/a.jpg.overlay.jpg")
     make_photos(ROOT, *FILED, *ours, "rust/e.gif", "rust/f.CR2")
-    (ROOT / "report" / OUTPUT_MARKER).touch()
+    write_page(ROOT / "report", "Test on leaves", [])
     (ROOT / "runs/one/run.json").write_text('{"format": "fewleaf-run"}')
     (ROOT / "rust/run.json").write_text('{"camera": 1}')
     table("out.csv", "path,severity", "rust/c.jpg,0.1")
@@ -214,11 +214,11 @@ def test_our_own_outputs_and_unread_files_are_passed_over_and_counted(caplog):
     assert labelled(load_collection(ROOT)) == BY_FOLDER
     assert caplog.messages == [
         "data: 4 photos; 2 classes (healthy, rust) from folder level 1; no splits; 3 groups from plants.csv (plant); "
-        "ignored 2 overlays, 2 fewleaf output folders, 1 GIF file, 1 RAW file, out.csv (predictions), "
+        "ignored 2 overlays, 2 report files, 1 run, 1 GIF file, 1 RAW file, out.csv (predictions), "
         "gps.csv (lat, lon)."
     ]
     assert find_photos([ROOT, ROOT / ours[2]]) == [ROOT / name for name in FILED]
-    with pytest.raises(FewleafError, match="only 1 fewleaf output folder"):
+    with pytest.raises(FewleafError, match="only 2 report files"):
         find_photos([ROOT / "report"])
 
 
