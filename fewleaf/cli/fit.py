@@ -47,7 +47,7 @@ def run(
     print_table(*records_table(trust.classes))
     if trust.suspects:
         print("These photos may be mislabelled:")
-        print_table(*records_table(trust.suspects))
+        print_table(*records_table([{key: each[key] for key in each if key != "digest"} for each in trust.suspects]))
     print(plain(f"More photos would help most for: {trust.needs_photos}"))
     if json:
         write_json(json, asdict(trust))

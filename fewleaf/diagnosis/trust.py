@@ -11,8 +11,11 @@ _SUSPECT_ODDS = 4
 @dataclass(frozen=True)
 class Trust:
     classes: list[dict[str, Any]]  # class, photos, leave_one_out_accuracy (None if it has only one photo or group)
-    suspects: list[dict[str, Any]]  # photo, label, looks_like, confidence
+    suspects: list[dict[str, Any]]  # photo, label, looks_like, confidence, digest
     needs_photos: Any
+    expected_accuracy: float | None  # on new photos; None where the examples can't tell
+    expected_range: tuple[float, float] | None
+    advice: list[str]  # sentences
 
 
 def assess(classifier: TaughtClassifier) -> Trust:
@@ -32,8 +35,14 @@ def assess(classifier: TaughtClassifier) -> Trust:
             "label": classifier.examples[at].label,
             "looks_like": classifier.classes[int(answers[at])],
             "confidence": best[at].item(),
+            "digest": classifier.examples[at].digest,
         }
         for at in best.argsort(descending=True).tolist()
         if odd[at]
     ]
-    return Trust(rows, suspects, min(promise, key=promise.__getitem__))
+    weakest = min(promise, key=promise.__getitem__)
+    advice = [f"More photos would help most for: {weakest}"]
+    if any(row["leave_one_out_accuracy"] is None for row in rows):
+        return Trust(rows, suspects, weakest, None, None, ["Each class needs photos of two leaves to tell.", *advice])
+    expected = sum(row["leave_one_out_accuracy"] for row in rows) / len(rows)
+    return Trust(rows, suspects, weakest, expected, (max(expected - 0.12, 0), min(expected + 0.12, 1)), advice)
