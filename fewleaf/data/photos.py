@@ -117,6 +117,14 @@ def exif_turn(photo: StrPath) -> Image.Transpose | None:
         return _turn(image) if image else None
 
 
+def exif_tags(photo: PhotoLike, group: int) -> dict[int, Any]:
+    """One group of tags, from the file's header. Empty if there is none, or if it is damaged."""
+    with suppress(UnreadablePhoto), _opened(photo) as source:
+        image: Any = source if isinstance(source, Image.Image) else _identify(source)
+        return dict(Image.Image.getexif(image).get_ifd(group))  # PNG's own getexif decodes the pixels
+    return {}
+
+
 @contextmanager
 def _opened(photo: Any) -> Iterator[Any]:
     try:
