@@ -12,14 +12,15 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from fewleaf.data.episodes import Episode
-from fewleaf.evaluation.scoring import episode_accuracies, predict_episodes
+from fewleaf.evaluation.scoring import Scorer, episode_accuracies
 from fewleaf.heads import FewShotHead, Support
+from fewleaf.model.encoder import Encoder
 from fewleaf.model.opening import open_model
-from fewleaf.model.runtime import choose_runtime
-from fewleaf.model.embedding import Embedder
 
 
 class OneEpisodeAtATime(FewShotHead):
+    uses_inner_products = True
+
     def forward(self, support: Support, queries: Tensor) -> Tensor:
         episodes = zip(support.embeddings, support.labels.argmax(-1), queries, strict=True)
         return torch.stack([self.scores(*episode) for episode in episodes])
@@ -41,26 +42,23 @@ class Logistic(OneEpisodeAtATime):
 
 
 class Contender(NamedTuple):
-    embedder: Embedder
+    encoder: Encoder
     head: FewShotHead
 
     def accuracies(self, embeddings: Tensor, episodes: Sequence[Episode], asked: Tensor | None = None) -> np.ndarray:
         with threadpool_limits(1, "blas"):
-            return 100 * episode_accuracies(predict_episodes(self.head, embeddings, episodes, asked))
+            return 100 * episode_accuracies(Scorer(embeddings, asked).predict(self.head, episodes))
 
 
 def contender(model: str | Path) -> Contender:
     loaded = open_model(model)
-    return Contender(Embedder(loaded, choose_runtime()), loaded.head)
+    return Contender(loaded.encoder, loaded.head)
 
 
-def contenders(vitrelnet: Path, frozen: Path) -> dict[str, Contender]:
-    dino = contender("vit_base_patch14_dinov2.lvd142m").encoder
-    return {
-        "`builtin`": contender("builtin"),
-        "`builtin-small`": contender("builtin-small"),
-        "`vitrelnet`": contender(vitrelnet),
-        "`vitrelnet`, frozen": contender(frozen),
-        "easyfsl ProtoNet, DINOv2-B": Contender(dino, EasyFslProtoNet(768)),
-        "logistic regression, DINOv2-B": Contender(dino, Logistic(768)),
-    }
+def contenders(models: Sequence[str], peers: bool) -> dict[str, Contender]:
+    found = {f"`{Path(name).name}`": contender(name) for name in models}
+    if peers:
+        dino = contender("vit_base_patch14_dinov2.lvd142m").encoder
+        found["easyfsl ProtoNet, DINOv2-B"] = Contender(dino, EasyFslProtoNet(768))
+        found["logistic regression, DINOv2-B"] = Contender(dino, Logistic(768))
+    return found

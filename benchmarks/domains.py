@@ -1,7 +1,7 @@
 """Two of the paper's questions about domains. DATA holds plantvillage/ and tuning/.
 
 The metric domain gap: a relation head on the frozen backbone, meta-trained on handwritten digits.
-Domain-adversarial training (Ganin et al., 2016): `builtin`'s recipe, with unlabelled photos of the crop to be scored.
+Domain-adversarial training (Ganin et al., 2016): `builtin-small`'s recipe, with unlabelled photos of the scored crop.
 """
 
 import argparse
@@ -20,11 +20,11 @@ import fewleaf
 from benchmarks.harness import print_header, print_row
 from fewleaf.backbones import EncoderSpec
 from fewleaf.data.episodes import bounded_pool
-from fewleaf.evaluation.scoring import episode_accuracies, interval95, predict_episodes
+from fewleaf.evaluation.scoring import Scorer, episode_accuracies, interval95
+from fewleaf.model.classifier import Classifier
+from fewleaf.model.encoder import Encoder
 from fewleaf.model.runtime import choose_runtime, seeded
-from fewleaf.model.model import Model
 from fewleaf.training.episodic import EpisodicTrainer
-from fewleaf.training.loop import run_loop
 from fewleaf.training.meta_recipes import META_RECIPES
 from fewleaf.training.views import CachedViews
 
@@ -43,7 +43,7 @@ def metric_gap(data: Path, frozen: Path, scratch: Path) -> None:
         print_row(name, *(f"{100 * np.mean([r.accuracy for r in results if r.shots == k]):.1f}" for k in (1, 5, 15)))
 
 
-class AdversarialTask(EpisodicTrainer):
+class AdversarialTrainer(EpisodicTrainer):
     """A critic learns to tell the two domains' embeddings apart, and the backbone learns to fool it.
 
     The backbone's loss has the labels flipped: a reversed gradient vanishes, since the critic is soon perfect.
@@ -51,17 +51,17 @@ class AdversarialTask(EpisodicTrainer):
 
     def oppose(self, unlabelled: Tensor, strength: float) -> None:
         with seeded(0):
-            self.critic = nn.Sequential(nn.Linear(self.model.backbone.dim, 64), nn.ReLU(), nn.Linear(64, 1))
-        self.model.critic, self.unlabelled, self.strength = self.critic.to(self.device.place), unlabelled, strength
+            self.critic = nn.Sequential(nn.Linear(self.encoder.dim, 64), nn.ReLU(), nn.Linear(64, 1))
+        self.model.critic, self.unlabelled, self.strength = self.critic.to(self.runtime.device), unlabelled, strength
         self.optimizer.add_param_group({"params": self.critic.parameters(), "lr": 1e-3})
 
-    def losses(self, step: int) -> Iterator[Tensor]:
-        yield from super().losses(step)
+    def training_step(self, step: int) -> Iterator[Tensor]:
+        yield from super().training_step(step)
         if self.strength:
             source = self.views(self._draw(step)[:8])
             target = self.unlabelled[torch.randperm(len(self.unlabelled))[: len(source)]]
-            embeddings = self.model.backbone.trained(torch.cat([source, target]))
-            domains = torch.arange(2.0, device=self.device.place).repeat_interleave(len(source))
+            embeddings = self.encoder.trained(torch.cat([source, target]))
+            domains = torch.arange(2.0, device=self.runtime.device).repeat_interleave(len(source))
             yield F.binary_cross_entropy_with_logits(self.critic(10 * embeddings.detach())[:, 0], domains)
             fixed = {name: weight.detach() for name, weight in self.critic.named_parameters()}
             guesses = torch.func.functional_call(self.critic, fixed, 10 * embeddings)[:, 0]
@@ -69,32 +69,30 @@ class AdversarialTask(EpisodicTrainer):
 
 
 def adversarial(data: Path, scratch: Path) -> None:
-    recipe, device = META_RECIPES["builtin"], choose_runtime(training=True)
+    recipe, runtime = META_RECIPES["builtin-small"], choose_runtime(training=True)
     pool = bounded_pool(fewleaf.load_collection(data / "plantvillage"), recipe.pool, 0)
-    episodes = recipe.draw_episodes(pool, 0)
+    shape = {key: getattr(recipe, key) for key in ("ways", "shots", "queries", "episodes", "within_crop")}
+    episodes, spec = list(fewleaf.EpisodeSampler(pool, **shape).episodes()), EncoderSpec(recipe.backbone, 1)
 
-    def new_task() -> AdversarialTask:
-        return AdversarialTask(Model(EncoderSpec(recipe.backbone, 1), recipe.head), device, 0, recipe, pool, episodes)
-
-    def trained(unlabelled: Tensor, strength: float) -> Model:
-        task = new_task()
-        task.oppose(unlabelled, strength)
-        run_loop(task, scratch / "checkpoint")
+    def trained(unlabelled: Tensor, strength: float) -> Classifier:
+        trainer = AdversarialTrainer(Classifier(Encoder(spec, runtime), recipe.head), 0, recipe, pool, episodes)
+        trainer.oppose(unlabelled, strength)
+        trainer.fit(scratch / "checkpoint")
         (scratch / "checkpoint").unlink(missing_ok=True)
-        return task.model
+        return trainer.model
 
-    plain, embedder = trained(torch.empty(0), 0), new_task().views.encoder
+    plain = trained(torch.empty(0), 0)
     print_header("crop", "without", *(f"change at strength {strength}" for strength in STRENGTHS))
     for folder in sorted((data / "tuning").iterdir()):
         crop = bounded_pool(fewleaf.load_collection(folder), 40, 0)
-        tokens = CachedViews(embedder, crop.photos, None)([(at, 0) for at in range(len(crop))])
+        tokens = CachedViews(plain.encoder, "tokens", crop.photos, None)([(at, 0) for at in range(len(crop))])
         given = np.arange(len(crop)) % 4 == 0  # these are never scored
         plan = list(fewleaf.EpisodeSampler(crop.subset(np.flatnonzero(~given))).episodes())
         scores = []
         for model in (plain, *(trained(tokens[given], strength) for strength in STRENGTHS)):
             with torch.no_grad():
-                embeddings = model.backbone.trained(tokens[~given]).cpu()
-            scores.append(100 * episode_accuracies(predict_episodes(model.head, embeddings, plan)))
+                embeddings = model.encoder.trained(tokens[~given]).cpu()
+            scores.append(100 * episode_accuracies(Scorer(embeddings).predict(model.head, plan)))
         changes = [each - scores[0] for each in scores[1:]]
         print_row(crop.name, f"{scores[0].mean():.1f}", *(f"{c.mean():+.1f} ± {interval95(c):.1f}" for c in changes))
 

@@ -17,12 +17,13 @@ from skimage.morphology import convex_hull_image
 from benchmarks.contenders import Contender, contenders
 from benchmarks.harness import print_header, print_row
 from fewleaf import EpisodeSampler, load_collection
-from fewleaf.data.transforms import blur, expose
 from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode, bounded_pool
 from fewleaf.data.framing import read_square
 from fewleaf.data.inspection import inspect_photo
+from fewleaf.data.transforms import blur, expose
 from fewleaf.evaluation.scoring import background_accuracy, corner_features, interval95
+from fewleaf.model.opening import BUILTIN
 from fewleaf.model.streaming import as_images
 
 Methods = dict[str, Contender]
@@ -45,7 +46,7 @@ def crops(data: Path, group: str) -> list[Collection]:
 def table(data: Path, methods: Methods, group: str) -> None:
     sets = crops(data, group)
     plans = [[episodes_of(each, shots) for shots in SHOTS] for each in sets]
-    print_header("method", *(each.name for each in sets), "mean", "`builtin`'s paired lead at 5")
+    print_header("method", *(each.name for each in sets), "mean", "the first's paired lead at 5")
     first = None
     for name, method in methods.items():
         embedded = [method.encoder.embed(each.photos) for each in sets]
@@ -120,12 +121,12 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("vitrelnet", type=Path, help="a default meta-train run")
-    parser.add_argument("frozen", type=Path, help="the same with --blocks 0")
+    parser.add_argument("--models", nargs="+", default=list(BUILTIN), help="names or runs; leads are the first's")
+    parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "The number of unique classes")  # scikit-learn, at one shot
-    methods = contenders(options.vitrelnet, options.frozen)
+    methods = contenders(options.models, options.peers)
     for part in options.parts:
         PARTS[part](options.data, methods)
 

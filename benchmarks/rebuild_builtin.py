@@ -1,13 +1,13 @@
-"""Trains `builtin` and `builtin-small` again, and writes them into the package with the list of their photos."""
+"""Trains the built-in models again, and writes them into the package with the list of their photos."""
 
 import argparse
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import fewleaf
 from fewleaf.files import write_text
 from fewleaf.model.opening import BUILTIN
-from fewleaf.model.run import Run
 
 
 def main() -> None:
@@ -17,10 +17,8 @@ def main() -> None:
     for name, folder in BUILTIN.items():
         with tempfile.TemporaryDirectory() as scratch, fewleaf.show_progress():
             run = fewleaf.meta_train(collection, name, out=Path(scratch) / name)
-            shipped = Run(folder, run.record)
-            shipped.save_model(run.load_model())
-            shipped.save_record()
-    seen = set(run.record["seen"])
+            replace(run, folder=folder).save(run.load_model())
+    seen = run.provenance.digests
     names = [collection.relative(photo.path) for photo in collection.photos if photo.digest in seen]
     write_text(folder.parent / "photos.txt", "\n".join(names) + "\n")
 

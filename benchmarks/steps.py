@@ -1,4 +1,4 @@
-"""Prints the seconds that a recipe's training step takes in fewleaf's trainer, and in a plain fp32 loop on its model."""
+"""Prints the seconds that a recipe's training step takes in fewleaf's trainer, and in a plain fp32 loop."""
 
 import sys
 import tempfile
@@ -9,27 +9,28 @@ import torch
 
 import fewleaf
 from fewleaf.backbones import EncoderSpec
+from fewleaf.model.encoder import Encoder
 from fewleaf.model.runtime import choose_runtime
-from fewleaf.model.labels import Labels
-from fewleaf.model.model import Model
-from fewleaf.training.loop import run_loop
+from fewleaf.model.supervised import Labels, SupervisedClassifier
 from fewleaf.training.recipes import RECIPES
 from fewleaf.training.supervised import SupervisedTrainer
 
 collection, recipe = fewleaf.load_collection(sys.argv[1]), RECIPES[sys.argv[2]]
 collection, labels = collection.subset(range(4 * recipe.batch)), Labels(collection.classes)
-model = Model(EncoderSpec(recipe.backbone, recipe.blocks, recipe.size), recipe.head, labels=labels).train()
+encoder = Encoder(EncoderSpec(recipe.backbone, recipe.blocks, recipe.size), choose_runtime("cpu", training=True))
+model = SupervisedClassifier(encoder, recipe.head, labels).train()
 
-optimizer, size = torch.optim.AdamW(model.parameters(), 1e-5), model.preprocessing.size
+optimizer, size = torch.optim.AdamW(model.parameters(), 1e-5), encoder.size
 for count in (2, recipe.batch):  # the first warms up; photos are not even decoded
     began = time.perf_counter()
     optimizer.zero_grad()
-    model.classify(torch.randn(count, 3, size, size))[0].sigmoid().mean().backward()
+    model.scores(model(torch.randn(count, 3, size, size))).sigmoid().mean().backward()
     optimizer.step()
 plain = time.perf_counter() - began
 
-task, ends = SupervisedTrainer(model, choose_runtime("cpu", training=True), 0, recipe, collection, collection), []
-task.steps, task.after = 3, lambda step: ends.append(time.perf_counter())
+trainer, ends = SupervisedTrainer(model, 0, recipe, {"train": collection, "val": collection}), []
+trainer.steps = 3
 with tempfile.TemporaryDirectory() as scratch:
-    run_loop(task, Path(scratch) / "checkpoint")
+    trainer.on_fit_end = dict
+    trainer.fit(Path(scratch) / "checkpoint", lambda *_: ends.append(time.perf_counter()))
 print((ends[-1] - ends[0]) / 2, plain)

@@ -14,9 +14,9 @@ from PIL import Image
 
 import fewleaf
 from benchmarks.harness import print_header, print_row
-from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.diagnosis.examples import make_examples
 from fewleaf.diagnosis.heat_map import heat_map
+from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.model.opening import open_model
 
 DRAWS = 40

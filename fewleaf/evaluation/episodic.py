@@ -25,6 +25,7 @@ from fewleaf.evaluation.resampling import resampled, unbalanced
 from fewleaf.evaluation.scoring import Scorer, background_accuracy, corner_colours, interval95
 from fewleaf.model.opening import ModelLike
 from fewleaf.model.run import History, Run
+from fewleaf.model.streaming import embed_together
 from fewleaf.progress import note, track
 
 TARGETS = ("guava", "jamun", "cassava")
@@ -97,7 +98,10 @@ def evaluate(
             uneven = unbalanced(photos, plain, seed) if any(method.transductive for method in methods) else []
             plans[name, k] = plain, again, uneven
 
-    embeddings = {(name, each.name): each.model.encoder.embed(sets[name].photos) for each in entrants for name in sets}
+    encoders, embeddings = [each.model.encoder for each in entrants], {}
+    for name, photos in sets.items():
+        for entrant, found in zip(entrants, embed_together(encoders, photos.photos), strict=True):
+            embeddings[name, entrant.name] = found
     results, scores = _score(entrants, sets, embeddings, plans)
     models = [each.about() for each in entrants]
     about = models[0] | {

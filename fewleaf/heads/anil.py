@@ -11,10 +11,10 @@ from fewleaf.heads.logistic import LogisticHead
 
 class AnilHead(LogisticHead):
     steps = 10
-    inner_lr = 20.0  # on unit vectors
+    inner_lr = 3.0  # over the size of the Gram matrix; above 4, the steps can swing apart
 
     def fit_mix(self, gram: Tensor, labels: Tensor, balance: Tensor) -> Tensor:
-        mix = 0 * labels
+        mix, rate = 0 * labels, self.inner_lr / (balance * gram.detach()).norm(dim=(-2, -1), keepdim=True)
         for _ in range(self.steps):
-            mix = mix - self.inner_lr / labels.shape[-2] * balance * (softmax(gram @ mix) - labels)
+            mix = mix - rate * balance * (softmax(gram @ mix) - labels)
         return mix

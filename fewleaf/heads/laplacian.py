@@ -10,7 +10,7 @@ from fewleaf.heads.prototype import nearness
 
 class LaplacianHead(FewShotHead):
     is_transductive = uses_inner_products = True
-    neighbours, agreement, steps = 2, 0.7, 20
+    neighbours, agreement, steps = 2, 0.1, 20
 
     def forward(self, support: Support, queries: Tensor) -> Tensor:
         centre = support.centre()

@@ -12,13 +12,14 @@ from fewleaf.heads.base import FewShotHead, Support, centred
 
 class TimHead(FewShotHead):
     is_transductive = True
-    scale, steps, lr = 10.0, 50, 1e-4
+    scale, steps, lr = 10.0, 50, 3e-4
     sureness = 0.1  # the weight of the queries' conditional entropy
 
     def forward(self, support: Support, queries: Tensor) -> Tensor:
         photos = centred(torch.cat([support.embeddings, queries], -2), support.centre())
         known = support.labels.shape[-2]
-        weights = Support(photos[..., :known, :], support.labels).prototypes().detach()
+        start = Support(photos[..., :known, :], support.labels).prototypes()
+        weights = start.detach().clone()
         optimizer = torch.optim.Adam([weights], self.lr, fused=True)
         with torch.no_grad():
             for _ in range(self.steps):
@@ -27,6 +28,7 @@ class TimHead(FewShotHead):
                 slopes = self.scale / lengths * self._slopes(self.scale * cosines, support.labels.mT)
                 weights.grad = (slopes @ photos).addcmul_(weights, -(slopes * cosines).sum(-1, True) / lengths)
                 optimizer.step()
+        weights = start + (weights - start.detach())  # in meta-training, the support gets its gradient too
         return self.scale * photos[..., known:, :] @ F.normalize(weights, dim=-1).mT
 
     def _slopes(self, logits: Tensor, labels: Tensor) -> Tensor:

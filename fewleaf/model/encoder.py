@@ -125,11 +125,15 @@ class Encoder(nn.Module):
             return self.normalise(images)
         if feature != "maps" and self._graph:
             hidden = self._graph(self.normalise(images))
-            unfinished = feature == "pooled" and self.backbone.has_tokens
-            return self._in_batches(self._fast.trained, hidden) if unfinished else hidden
+            return self.pool(hidden) if feature == "pooled" and self.backbone.has_tokens else hidden
         self._fast.load()
         stage: Any = {"tokens": self._fast.frozen, "pooled": self._fast, "maps": self._fast.feature_maps}[feature]
         return self._in_batches(lambda part: then(stage(part)) if then else stage(part), self.normalise(images))
+
+    @torch.no_grad()
+    def pool(self, tokens: Tensor) -> Tensor:
+        """The rest of `infer`, from its "tokens"."""
+        return self._in_batches(self._fast.trained, tokens)
 
     def stream(self, photos: Iterable[Photo | PhotoLike], *, cached: bool) -> Iterator[Tensor | UnreadablePhoto]:
         """For each photo in turn, its embedding or the reason why not. Memory stays constant."""

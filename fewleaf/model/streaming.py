@@ -1,7 +1,8 @@
 """Photos through a network: decoded on threads, in batches, and past the cache."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,6 +58,29 @@ def stream(
             if cache:
                 cache.put({keys[at]: tensor_bytes(items[at]) for at in new})
         yield from items
+
+
+def embed_together(encoders: Sequence["Encoder"], photos: Sequence[Photo]) -> list[Tensor]:
+    """Each encoder's `embed`. A frozen stage that several share, as a recipe's seeds do, runs once."""
+    sharing: dict[object, list[Encoder]] = defaultdict(list)
+    for encoder in encoders:
+        sharing[encoder.key("tokens") if encoder.frozen_feature == "tokens" else encoder].append(encoder)
+    found = {}
+    for family in sharing.values():
+        found |= dict(zip(family, _embed_family(family, photos), strict=True))
+    return [found[encoder] for encoder in encoders]
+
+
+def _embed_family(family: Sequence["Encoder"], photos: Sequence[Photo]) -> Sequence[Tensor]:
+    if len(family) == 1:
+        return [family[0].embed(photos)]
+
+    def compute(images: Tensor) -> Tensor:
+        tokens = family[0].infer(images, "tokens")
+        return torch.cat([each.pool(tokens) for each in family], 1)
+
+    rows = stream(photos, family[0], compute, key_of([each.key("pooled") for each in family]))
+    return [part.contiguous() for part in collect(rows, len(photos)).chunk(len(family), 1)]
 
 
 def collect(rows: Iterable[Tensor | UnreadablePhoto], count: int) -> Tensor:

@@ -16,7 +16,7 @@ _MOST_POINTS, _LEGEND_ROWS, _LARGEST = 1500, 60, 12  # the last in inches
 
 
 def _axes(x: str, y: str, series: int = 1, size: tuple[float, float] = (5, 3.4)) -> tuple[Figure, Axes]:
-    drawing = Figure(size if series <= 7 else (9.5, max(5, min(series, _LEGEND_ROWS) / 5.5)), layout="constrained")
+    drawing = Figure(size if series <= 7 else (9.5, max(5, 0.3 + min(series, _LEGEND_ROWS) / 5)), layout="constrained")
     axes = drawing.add_subplot(xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
     many = [*colormaps["tab20"](range(20)), *colormaps["tab20b"](range(20))]

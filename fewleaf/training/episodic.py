@@ -170,7 +170,9 @@ class EpisodicTrainer(Trainer):
 
     def _draw(self, step: int) -> list[View]:
         photos = self.episodes[step].photos
-        choices = (self.recipe.views if self.reuses_views else 2**32) if self.recipe.augmentation else 1
+        if not self.recipe.augmentation:
+            return [(photo, 0) for photo in photos]  # every seed then shares the cached views
+        choices = self.recipe.views if self.reuses_views else 2**32
         numbers = np.random.default_rng([self.seed, step, 1]).integers(choices, size=len(photos))
         return [(photo, (self.seed << 32) + int(number)) for photo, number in zip(photos, numbers, strict=True)]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -23,6 +23,7 @@ from fewleaf.progress import bar, note
 from fewleaf.training.callbacks import Callback
 from fewleaf.training.views import FreshViews, View
 
+T = TypeVar("T")
 CHECKPOINT_SECONDS = 60.0
 
 
@@ -101,27 +102,29 @@ class Trainer:
     @torch.no_grad()
     def run(self, stage: Callable[[Tensor], Tensor], source: FreshViews, views: Sequence[View]) -> Tensor:
         """`stage` on these views, without training."""
+
+        def in_chunks() -> Iterator[Tensor]:
+            for hidden in map(source, batched(views, self.chunk)):
+                with self.runtime.autocast():
+                    yield stage(hidden).float()
+
         self.model.eval()
-        outputs = []
-        for hidden in map(source, batched(views, self.chunk)):
-            with self.runtime.autocast():
-                outputs.append(stage(hidden).float())
-        return torch.cat(outputs)
+        return self._within_memory(lambda: torch.cat(list(in_chunks())))
 
     def keep_best(self) -> None:
         self.best = {name: tensor.clone() for name, tensor in self.model.delta_state_dict().items()}
 
     def _step(self, step: int) -> None:
-        self.history["loss"].append(loss := self._gradients_that_fit(step))
+        self.history["loss"].append(loss := self._within_memory(lambda: self._gradients(step)))
         if not np.isfinite(loss):
             raise FewleafError(f"The loss became {loss} at {self.unit} {step + 1}. Lower the learning rate.")
         self.scaler.step(self.optimizer)
         self.scaler.update()
 
-    def _gradients_that_fit(self, step: int) -> float:
+    def _within_memory(self, work: Callable[[], T]) -> T:
         while True:
             try:
-                return self._gradients(step)
+                return work()
             except RuntimeError as error:
                 if is_out_of_memory(error):
                     if self.chunk == 1 or self.processes.size > 1:  # the others are already waiting for this one

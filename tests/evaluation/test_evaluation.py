@@ -46,7 +46,7 @@ def test_photos_that_were_trained_on_are_not_scored(meta_run, source):
     for at in range(32):
         noise_photo(sorted(mixed.iterdir())[at % 4] / f"new{at}.jpg", at)
     found = evaluate(meta_run, mixed, **FEW)
-    scored = {photo.digest for photo in found.sets["mixed"][0].photos}
+    scored = {photo.digest for photo in found.sets["mixed"].photos}
     assert not scored & set(meta_run.record["seen"])
     assert found.about["sets"]["mixed"]["seen_in_training"] == 56 + 32 - len(scored) <= 56
 

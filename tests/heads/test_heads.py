@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from torch.nn import functional as F
 
 from fewleaf.heads import HEADS, SUPERVISED_HEADS, Support
+from fewleaf.heads.base import centred
 from fewleaf.heads.query2label import FewQueryAttention
 
 
@@ -15,12 +16,13 @@ def support():
 
 
 @pytest.mark.parametrize("name", list(HEADS))
-def test_heads_are_inductive_batched_and_blind_to_order(name, support):
+def test_heads_are_batched_blind_to_order_and_inductive_unless_they_say(name, support):
     head, queries, order = HEADS[name](40), torch.randn(5, 40), torch.randperm(9)
     logits = head(support, queries)
     assert logits.shape == (5, 3)
+    alone = torch.cat([head.classify(head.adapt(support), query[None]) for query in queries])
+    assert torch.allclose(alone, logits, atol=1e-4, rtol=1e-4) != head.is_transductive
     for same in (
-        torch.cat([head.classify(head.adapt(support), query[None]) for query in queries]),
         head(Support(support.embeddings[order], support.labels[order].flip(-1)), queries).flip(-1),
         head(Support(*(part.expand(2, -1, -1) for part in support)), queries.expand(2, -1, -1))[1],
     ):
@@ -48,6 +50,30 @@ def test_the_ridge_head_is_scikit_learns_with_balanced_classes(support):
     reach = np.sqrt([1 / 21, 3 / 23, 5 / 25])
     expected = 10 * (ridge.predict(asked) + 1 / 3) * reach.mean() / reach
     assert HEADS["ridge"](40)(support, queries).numpy() == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_logistic_head_is_scikit_learns(support):
+    head, queries = HEADS["logistic"](40), torch.randn(5, 40)
+    known, asked = (centred(each, support.centre()) for each in (support.embeddings, queries))
+    theirs = LogisticRegression(C=head.C, fit_intercept=False, class_weight="balanced", tol=1e-8)
+    expected = theirs.fit(known.double(), support.labels.argmax(1)).predict_proba(asked)
+    assert head(support, queries).softmax(-1).numpy() == pytest.approx(expected, abs=2e-3)
+
+
+def test_tims_slopes_are_the_gradient_of_its_loss(support):
+    head, logits = HEADS["tim"](40), torch.randn(3, 9 + 5, requires_grad=True)
+    asked = logits[:, 9:].softmax(0)
+    information = torch.special.entr(asked.mean(1)).sum() - head.sureness * torch.special.entr(asked).sum(0).mean()
+    (F.cross_entropy(logits[:, :9].T, support.labels) - information).backward()
+    torch.testing.assert_close(head._slopes(logits.detach(), support.labels.T), logits.grad)
+
+
+def test_the_relation_head_starts_as_a_distance(support):
+    head = HEADS["relation"](40)
+    head.initialise(support)
+    first, second = (Support(each[None], torch.ones(1, 1)) for each in support.embeddings[:2])
+    torch.testing.assert_close(head(first, second.embeddings), head(second, first.embeddings))
+    assert head(first, first.embeddings) > head(first, second.embeddings)
 
 
 @pytest.mark.parametrize("name", list(SUPERVISED_HEADS))

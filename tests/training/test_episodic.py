@@ -23,9 +23,9 @@ def test_a_run_holds_its_record_and_only_what_changed(meta_run):
     record = json.loads((meta_run.folder / "run.json").read_text())
     assert (record["format_version"], record["mode"], len(record["history"]["loss"])) == (2, "fast", 6)
     assert record["photos_used"] == len(record["seen"]) <= record["data"]["photos"] == 56
-    assert record["model"]["encoder"]["mean"] == [0.485, 0.456, 0.406]
+    assert record["model"]["encoder"]["mean"] == [0.5, 0.5, 0.5]
     parts = {name.removeprefix("backbone.network.")[:8] for name in meta_run.load_model().delta_state_dict()}
-    assert parts == {"blocks.3", "blocks.4", "blocks.5", "norm.wei", "norm.bia", "head.pai", "head.sco"}
+    assert parts == {"blocks.3", "norm.wei", "norm.bia", "head.pai", "head.sco"}
 
 
 def test_training_learns(source):
@@ -53,11 +53,12 @@ def test_eviction_changes_nothing(source, meta_run, empty_cache, monkeypatch, gi
 
 def test_with_no_augmentation_and_every_token_fast_is_exact(source):
     options = QUICK | {"augmentation": None, "tokens": 0}
-    assert_same_weights(meta_train(source, **options), meta_train(source, exact=True, **options))
+    assert_same_weights(*(meta_train(source, "paper", exact=each, **options) for each in (False, True)))
 
 
 def test_running_out_of_memory_splits_the_episode(source, fp32, monkeypatch):
-    whole, trained = meta_train(source, **QUICK), VitBackbone.trained
+    whole, trained = meta_train(source, init_head=False, **QUICK), VitBackbone.trained
+    losses = meta_train(source, **QUICK).history["loss"]
 
     def small_memory(self, hidden):
         if len(hidden) > 4:
@@ -65,7 +66,9 @@ def test_running_out_of_memory_splits_the_episode(source, fp32, monkeypatch):
         return trained(self, hidden)
 
     monkeypatch.setattr(VitBackbone, "trained", small_memory)
-    assert_same_weights(meta_train(source, **QUICK), whole, 1e-5)
+    assert_same_weights(meta_train(source, init_head=False, **QUICK), whole, 1e-5)
+    # A distance can't see the last bias, so Adam moves that by rounding noise alone.
+    assert meta_train(source, **QUICK).history["loss"] == pytest.approx(losses, abs=1e-5)
 
 
 @pytest.mark.parametrize(("backbone", "blocks"), [(TINY_CNN, 2), (TINY_CNN, 0), (QUICK["backbone"], 0)])

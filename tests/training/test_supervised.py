@@ -71,7 +71,7 @@ def test_resuming_keeps_the_best_epoch_and_batch_norm(source, monkeypatch):
     def interrupted(task, step):
         if step == 4:
             raise KeyboardInterrupt
-        after(task, step)
+        return after(task, step)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
