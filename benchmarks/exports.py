@@ -1,7 +1,6 @@
-"""How closely exported classifiers, and the fp32 path, agree with `predict`. DATA holds a folder for each crop."""
+"""The fp32 and int8 exports against `predict`. DATA holds a folder for each crop."""
 
 import argparse
-import tempfile
 import time
 from pathlib import Path
 
@@ -11,51 +10,44 @@ import torch
 
 import fewleaf
 from benchmarks.harness import print_header, print_row
-from fewleaf.data.framing import read_square
+from fewleaf.diagnosis.export import build_onnx
+from fewleaf.model.classifier import Classifier
+
+
+def five_shot(folder: Path, model: str, count: int, seed: int = 0) -> tuple[Classifier, np.ndarray, np.ndarray]:
+    """A classifier of five photos a class, and the paths and labels of `count` other photos."""
+    crop = fewleaf.load_collection(folder)
+    paths, labels = np.array(crop.paths), np.array(crop.classes)[crop.labels]
+    order = np.random.default_rng(seed).permutation(len(crop))
+    taught = np.concatenate([order[labels[order] == name][:5] for name in crop.classes])
+    others = order[~np.isin(order, taught)][:count]
+    classifier = fewleaf.FewShotClassifier(model, device="cpu").fit(paths[taught], labels[taught]).classifier_
+    return classifier, paths[others], labels[others]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--crops", nargs="+", default=["beans"])
+    parser.add_argument("--crop", default="beans")
+    parser.add_argument("--model", default="builtin")
+    parser.add_argument("--photos", type=int, default=100)
     options = parser.parse_args()
-    print_header(
-        "crop",
-        "form",
-        "photos",
-        "agrees with `predict`",
-        "accuracy",
-        "largest change in a probability",
-        "photos/s",
-        "MB",
-    )
-    for name in options.crops:
-        crop = fewleaf.load_collection(options.data / name)
-        paths, labels = np.array(crop.paths), np.array(crop.classes)[crop.labels]
-        taught = np.isin(range(len(crop)), fewleaf.EpisodeSampler(crop).episode(0).support)
-        classifier, truth = fewleaf.FewShotClassifier().fit(paths[taught], labels[taught]), labels[~taught]
-        diagnoses = list(classifier.classifier_.diagnose(paths[~taught], cached=True))
-        answers, chances = np.array([d.label for d in diagnoses]), [list(d.probabilities.values()) for d in diagnoses]
-        print_row(name, "`predict`", len(truth), "", f"{(answers == truth).mean():.1%}", "", "", "")
-        photos = np.stack([read_square(path, 224) for path in paths[~taught]])
-        for form in ("fp32", "int8"):
-            with tempfile.TemporaryDirectory() as scratch:
-                fewleaf.export_onnx(classifier.classifier_, file := Path(scratch) / "model.onnx", int8=form == "int8")
-                settings = onnxruntime.SessionOptions()
-                settings.intra_op_num_threads = torch.get_num_threads()
-                session, size, began = (
-                    onnxruntime.InferenceSession(file, settings),
-                    file.stat().st_size,
-                    time.perf_counter(),
-                )
-            outputs = [session.run(["label", "probabilities"], {"photos": photo[None]}) for photo in photos]
-            rate, (given, probabilities) = (
-                len(photos) / (time.perf_counter() - began),
-                map(np.concatenate, zip(*outputs, strict=True)),
-            )
-            shares = (f"{(given == each).mean():.1%}" for each in (answers, truth))
-            change = f"{np.abs(probabilities - chances).max():.3f}"
-            print_row(name, f"ONNX, {form}", len(truth), *shares, change, f"{rate:.1f}", f"{size / 1e6:.0f}")
+    classifier, paths, truth = five_shot(options.data / options.crop, options.model, options.photos)
+    diagnoses = list(classifier.diagnose(paths, cached=True))
+    answers, chances = np.array([d.label for d in diagnoses]), [list(d.probabilities.values()) for d in diagnoses]
+    photos = np.stack([classifier.encoder.read(path) for path in paths])
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = torch.get_num_threads()
+    print_header("form", "same label as `predict`", "accuracy", "largest change in a probability", "photos/s", "MB")
+    print_row("`predict`", "", f"{(answers == truth).mean():.1%}", "", "", "")
+    for form in ("fp32", "int8"):
+        graph = build_onnx(classifier, int8=form == "int8")
+        session, began = onnxruntime.InferenceSession(graph, settings), time.perf_counter()
+        outputs = [session.run(["label", "probabilities"], {"photos": photo[None]}) for photo in photos]
+        rate = len(photos) / (time.perf_counter() - began)
+        given, probabilities = map(np.concatenate, zip(*outputs, strict=True))
+        same, change = f"{(given == answers).sum()} of {len(paths)}", f"{np.abs(probabilities - chances).max():.3f}"
+        print_row(form, same, f"{(given == truth).mean():.1%}", change, f"{rate:.1f}", f"{len(graph) / 1e6:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The one door for writing: which files a command may replace."""
 
 import csv
+import hashlib
 import json
 import os
 import re
@@ -14,6 +15,12 @@ from fewleaf.files import StrPath
 
 LATEX_MARK = "% Written by fewleaf eval."
 PAGE, OVERLAY = "index.html", ".overlay.jpg"
+SITE_INDEX = "site.json"
+SITE_FILES = (
+    PAGE, SITE_INDEX, "NOTICE.txt", "check.jpg", "csv.js", "icon.svg", "list.js", "manifest.json", "model.onnx",
+    "offline.js", "onnxruntime.js", "onnxruntime.wasm", "page.js", "pixels.js", "style.css", "sw.js", "view.js",
+    "worker.js",
+)  # fmt: skip
 FIGURE = re.compile(
     r"(accuracy-by-shots|loss|validation|classes|confusion|precision-recall|f1-threshold|tsne|pca|feature-maps"
     r"|\d+-.+-(episodes|tsne|confusion|classes))\.(png|pdf)"
@@ -63,9 +70,21 @@ def _is_our_onnx(path: Path) -> bool:
     return all(key in end for key in (b"format_version", b"\x07classes", b"\x04crop"))
 
 
+def _is_in_our_site(path: Path) -> bool:
+    """A file that the user has edited is theirs."""
+    index = path.with_name(SITE_INDEX)
+    if not (index.is_file() and '"fewleaf-site"' in _start(index)):
+        return False
+    content = path.read_bytes()
+    forms = content, content.replace(b"\r\n", b"\n")  # as Git checks text out on Windows
+    listed = json.loads(index.read_bytes()).get("files").get(path.name, {}).get("sha256")
+    return path == index or any(hashlib.sha256(form).hexdigest() == listed for form in forms)
+
+
 CLASSIFIER = Kind("classifier", lambda path: "fewleaf-classifier" in _start(path))
 LATEX = Kind("table", lambda path: _start(path).startswith(LATEX_MARK))
 ONNX = Kind("export", _is_our_onnx)
+SITE = Kind("site", _is_in_our_site, lambda folder: [folder / name for name in SITE_FILES])
 FOLDER = Kind("folder", files_in=lambda folder: ())  # its files get new names, or are checked as they become known
 
 

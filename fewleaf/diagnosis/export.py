@@ -1,22 +1,28 @@
 """One ONNX file that goes from pixels to a label."""
 
 import json
+import os
 from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fewleaf.diagnosis.classifiers import open_predictor
+from fewleaf.errors import FewleafError
 from fewleaf.files import StrPath, atomic
 from fewleaf.model.classifier import UNKNOWN, Classifier
-from fewleaf.model.int8 import quantise, sample_images, to_onnx
+from fewleaf.model.int8 import LEAST_COSINE, quantise, sample_images, to_onnx
 from fewleaf.model.run import Run
 from fewleaf.model.streaming import as_images
-from fewleaf.outputs import ONNX, check_file
+from fewleaf.outputs import ONNX, check_outputs
+from fewleaf.progress import note
 
 FORMAT_VERSION = 1
+Exportable = StrPath | Run | Classifier
 
 
 class _Graph(nn.Module):
@@ -25,36 +31,62 @@ class _Graph(nn.Module):
         self.model = classifier
 
     def forward(self, photos: Tensor) -> tuple[Tensor, ...]:
-        images = self.model.encoder.normalise(as_images(photos))
-        probabilities, answers, confidence = self.model.decide(self.model(images))
+        features = self.model(self.model.encoder.normalise(as_images(photos)))
+        probabilities, answers, confidence = self.model.decide(features)
         best = torch.where(answers, probabilities, -1).argmax(-1)
-        return torch.where(answers.any(-1), best, answers.shape[1]), confidence, probabilities, answers
+        return torch.where(answers.any(-1), best, answers.shape[1]), confidence, probabilities, answers, features
 
 
-def export_onnx(
-    model: StrPath | Run | Classifier, out: StrPath, *, int8: bool = False, overwrite: bool = False
-) -> None:
+def export_onnx(model: Exportable, out: StrPath, *, int8: bool = False, overwrite: bool = False) -> None:
     """Input `photos`: (N, size, size, 3) uint8 RGB. Outputs: `label`, `confidence`, `probabilities`, `answers`."""
+    check_outputs({"out": (Path(out), ONNX)}, [], overwrite)
+    graph = build_onnx(open_exportable(model), int8)
+    with atomic(out) as scratch:
+        scratch.write_bytes(graph)
+
+
+def open_exportable(model: Exportable) -> Classifier:
+    classifier = getattr(model, "classifier_", model)  # a fitted FewShotClassifier
+    if isinstance(classifier, Classifier):
+        return classifier
+    if not isinstance(classifier, str | os.PathLike | Run):
+        raise FewleafError(f"`model` must be a fitted classifier, its file or a supervised run, not {model!r}.")
+    return open_predictor(classifier, "cpu")
+
+
+@torch.no_grad()
+def build_onnx(classifier: Classifier, int8: bool, *, one_photo: bool = False) -> bytes:
+    """With `one_photo` it takes no batch, and so can round as `predict` does. A backbone that strays stays fp32."""
     import onnx
 
-    check_file(Path(out), ONNX, "out", overwrite=overwrite)
-    classifier = deepcopy(model) if isinstance(model, Classifier) else open_predictor(model, "cpu")
-    encoder, classes = classifier.encoder, [str(name) for name in classifier.classes]
-    size, crop, backbone = encoder.size, encoder.spec.crop, encoder.loaded()
+    copy = deepcopy(classifier)
+    module, encoder, classes = _Graph(copy).eval(), copy.encoder, [str(name) for name in copy.classes]
+    images = sample_images(encoder.size)
+    photos = (255 * images[-1 if one_photo else -2 :]).round().to(torch.uint8).permute(0, 2, 3, 1).contiguous()
+    expected = module(photos)[-1]
     if int8:
-        quantise(backbone, encoder.normalise(sample_images(size)), one_photo=False)
-    proto = to_onnx(
-        _Graph(classifier),
-        torch.zeros(2, size, size, 3, dtype=torch.uint8),
-        input_names=["photos"],
-        output_names=["label_index", "confidence", "probabilities", "answers"],
-        dynamic_shapes=({0: "N"},),
-    )
+        quantise(encoder.loaded(), encoder.normalise(images), one_photo=one_photo)
+    outputs = ["label_index", "confidence", "probabilities", "answers", "features"]
+    shapes = None if one_photo else ({0: "N"},)
+    proto = to_onnx(module, photos, input_names=["photos"], output_names=outputs, dynamic_shapes=shapes)
+    if int8 and not (cosine := _cosine(proto, photos, expected)) >= LEAST_COSINE:
+        note(f"{encoder.spec.name}'s features stray in int8 (cosine {cosine:.3f}), so it is exported in fp32.")
+        return build_onnx(classifier, False, one_photo=one_photo)
     graph = proto.graph
+    graph.output.pop()  # the features were only for that check
     graph.initializer.append(onnx.numpy_helper.from_array(np.array([*classes, UNKNOWN], object), "label_names"))
     graph.node.append(onnx.helper.make_node("Gather", ["label_names", "label_index"], ["label"]))
-    graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("label", onnx.TensorProto.STRING, ["N"]))
-    about = {"format_version": FORMAT_VERSION, "classes": json.dumps(classes), "size": size, "crop": crop}
-    onnx.helper.set_model_props(proto, {key: str(value) for key, value in about.items()})
-    with atomic(out) as scratch:
-        scratch.write_bytes(proto.SerializeToString())
+    graph.output[0].CopyFrom(
+        onnx.helper.make_tensor_value_info("label", onnx.TensorProto.STRING, [1 if one_photo else "N"])
+    )
+    about = {"format_version": FORMAT_VERSION, "classes": json.dumps(classes), "size": encoder.size}
+    onnx.helper.set_model_props(proto, {key: str(value) for key, value in about.items()} | {"crop": encoder.spec.crop})
+    return proto.SerializeToString()
+
+
+def _cosine(proto: Any, photos: Tensor, expected: Tensor) -> float:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(proto.SerializeToString(), providers=["CPUExecutionProvider"])
+    (found,) = session.run(["features"], {"photos": photos.numpy()})
+    return F.cosine_similarity(torch.from_numpy(found), expected).mean().item()
