@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from fewleaf import FewleafError, FewShotClassifier
 from fewleaf.backbones import EncoderSpec
@@ -181,10 +181,18 @@ def test_photos_are_framed_as_in_python(host, page):
     cases += [(turned(small, 6), "centre", rounding), (turned(speckled(30, 20), 1), "none", 0)]
     cases += [(turned(speckled(2400, 1800), 6), crop, 1) for crop in ("none", "centre")]
     cases += [(turned(speckled(701, 467, "RGBA"), 1, "PNG"), "none", 1), (turned(small, 3, "PNG"), "none", 0)]
-    cases += [(turned(small, 3, "WEBP"), "none", 0)]
+    cases += [(turned(small, 1, "WEBP"), "none", 0)]
     for at, (photo, crop, tolerance) in enumerate(cases):
         found = page.evaluate(READ_SQUARE, [base64.b64encode(photo).decode(), 64, crop])
         assert np.abs(found - read_square(photo, 64, crop).ravel()).mean() <= tolerance + 0.01, at
+    refused = {
+        "WebP turned": turned(small, 6, "WEBP"),
+        "can't read HEIC": b"\0\0\0\x18ftypheic",
+        "not a photo": turned(small, 1, "PNG")[:9000],
+    }
+    for cause, photo in refused.items():
+        with pytest.raises(Error, match=cause):
+            page.evaluate(READ_SQUARE, [base64.b64encode(photo).decode(), 64, "none"])
 
 
 def test_it_follows_a_new_export_and_keeps_its_list(host, site, page, queries):

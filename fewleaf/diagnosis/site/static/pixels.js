@@ -2,6 +2,9 @@
 
 const STRIP = 1 << 21; // pixels read at a time: phones refuse a canvas as large as their camera's photos
 const ONE = 1 << 22; // Pillow's fixed point
+// An EXIF orientation other than 1, in either byte order. Chromium ignores it in a WebP.
+const TURNED = /EXIF.*(\x01\x12\0\x03\0{3}\x01\0|\x12\x01\x03\0\x01\0{3})[\x02-\x08]/s;
+const text = (bytes) => new TextDecoder("latin1").decode(bytes);
 
 // Resolves to an upright bitmap, and whether the file is a JPEG. Rejects with the reason why not.
 export async function openPhoto(file) {
@@ -10,7 +13,9 @@ export async function openPhoto(file) {
   const isJpeg = bytes[0] === 0xff && bytes[1] === 0xd8;
   if (!bytes.length) return fail("the file is empty");
   if (isJpeg && !hasEnd(bytes)) return fail("the file is cut short");
-  const isHeic = /ftyp(hei|hev|mif1)/.test(String.fromCharCode(...bytes.subarray(4, 12)));
+  const start = text(bytes.subarray(0, 12));
+  if (start.endsWith("WEBP") && TURNED.test(text(bytes))) return fail("browsers may show this WebP turned; use a JPEG");
+  const isHeic = /ftyp(hei|hev|mif1)/.test(start);
   const cause = isHeic ? "this browser can't read HEIC; use a JPEG" : "not a photo that this browser reads, or too large";
   return { isJpeg, bitmap: await createImageBitmap(new Blob([bytes])).catch(() => fail(cause)) };
 }
