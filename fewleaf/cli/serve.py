@@ -1,5 +1,6 @@
-"""Open a local page for teaching and diagnosing."""
+"""Open a local page for labelling, teaching and reviewing."""
 
+import logging
 import secrets
 import socket
 import webbrowser
@@ -38,24 +39,20 @@ def run(
         from fewleaf.web.app import MAX_UPLOAD, create_app
     except ImportError:
         raise FewleafError('The page needs an extra. In the checkout, run: pip install ".[web]"') from None
-    from fewleaf.diagnosis.taught import TaughtClassifier
-    from fewleaf.model.opening import open_model
     from fewleaf.web.workspace import Workspace
 
-    if model and path.exists():
-        raise FewleafError(f"{path} exists and has its own model. Leave out --model, or name a new file.")
-    new = None if path.exists() else TaughtClassifier(open_model(model or "builtin", device))
-    classifier = new or TaughtClassifier.load(path, device)
-    token = secrets.token_urlsafe(16) if lan else None
-    try:
-        listener = socket.create_server(("" if lan else "127.0.0.1", port))
-    except (OSError, OverflowError) as error:
-        raise FewleafError(f"Port {port} can't be used ({error}). Choose another --port.") from None
-    rest = f":{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
-    print(f"Open http://127.0.0.1{rest}  (saving to {path}; Ctrl-C stops)", flush=True)
-    if lan:
-        print(f"On a phone: http://{socket.gethostname()}.local{rest} (or this computer's IP address)", flush=True)
-    if not no_browser:
-        webbrowser.open(f"http://127.0.0.1{rest}")
-    app = create_app(Workspace(classifier, path), token)
-    waitress.serve(app, sockets=[listener], threads=8, max_request_body_size=2 * MAX_UPLOAD, _quiet=True)
+    with Workspace(path, model, device) as workspace:
+        token = secrets.token_urlsafe(16) if lan else None
+        try:
+            listener = socket.create_server(("" if lan else "127.0.0.1", port))
+        except (OSError, OverflowError) as error:
+            raise FewleafError(f"Port {port} can't be used ({error}). Choose another --port.") from None
+        rest = f":{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
+        print(f"Open http://127.0.0.1{rest}  (saving to {path}; Ctrl-C stops)", flush=True)
+        if lan:
+            print(f"On a phone: http://{socket.gethostname()}.local{rest} (or this computer's IP address)", flush=True)
+        if not no_browser:
+            webbrowser.open(f"http://127.0.0.1{rest}")
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a screen of thumbnails is always a queue
+        app = create_app(workspace, token)
+        waitress.serve(app, sockets=[listener], threads=8, max_request_body_size=2 * MAX_UPLOAD, _quiet=True)

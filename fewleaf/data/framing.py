@@ -37,8 +37,13 @@ def leaf_box(image: Image.Image) -> tuple[float, float, float, float] | None:
 
 
 def thumbnail(photo: PhotoLike, side: int) -> str:
-    """A base64 JPEG that holds pixels only: no EXIF, and so no GPS position."""
-    image, file = read_photo(photo, side), io.BytesIO()
+    """A base64 JPEG."""
+    image = read_photo(photo, side)
     small = image.resize([max(1, round(side * length / max(image.size))) for length in image.size])
-    Image.fromarray(np.asarray(small)).save(file, "JPEG", quality=80)
-    return base64.b64encode(file.getvalue()).decode()
+    return base64.b64encode(encoded(small, quality=80)).decode()
+
+
+def encoded(image: Image.Image | np.ndarray, format: str = "JPEG", **options: int) -> bytes:
+    """A file that holds pixels only: no EXIF, and so no GPS position."""
+    Image.fromarray(np.asarray(image)).save(file := io.BytesIO(), format, **options)
+    return file.getvalue()
