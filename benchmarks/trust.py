@@ -1,10 +1,10 @@
-"""Calibration, the `unknown` rule and heat maps, on classifiers taught as `fit` teaches them.
+"""`unknown`, confidence and the expected accuracy, after random supports and after one sitting.
 
-DATA holds tuning/ and coffee-severity/.
+DATA holds tuning/ and sittings/.
 """
 
-import argparse
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,25 @@ import skimage
 import torch
 from PIL import Image
 
-import fewleaf
+from benchmarks.crops import Crop, load_crops, parser_for
 from benchmarks.harness import print_header, print_row
-from fewleaf.diagnosis.examples import make_examples
-from fewleaf.diagnosis.heat_map import heat_map
+from fewleaf.diagnosis.calibration import UNKNOWN_SLACK
 from fewleaf.diagnosis.taught import TaughtClassifier
-from fewleaf.model.opening import open_model
+from fewleaf.diagnosis.trust import assess
 
-DRAWS = 40
+COLUMNS = {
+    "accuracy": "accuracy",
+    "leave one out": "leave one out",
+    "unknown": "true photos `unknown`",
+    "objects": "not leaves turned away",
+    "other crops": "other crops turned away",
+    "calibration": "calibration error",
+    "silent": "can't tell",
+    "inside": "truth in range",
+    "width": "mean width",
+    "wide": "25 points or wider",
+    "high": "15 points too high",
+}
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
@@ -32,74 +43,71 @@ def not_leaves() -> list:
     return pictures + [Image.new("RGB", (224, 224), colour) for colour in ("grey", "black", "white", "green")]
 
 
-def load_crops(classifier: TaughtClassifier, data: Path) -> dict[str, tuple]:
-    crops = {}
-    for folder in sorted((data / "tuning").iterdir()):
-        collection = fewleaf.load_collection(folder)
-        examples = make_examples(collection.paths, collection.labels.tolist(), [""] * len(collection)).examples
-        crops[folder.name] = collection, examples, classifier.encoder.embed(collection.photos)
-    return crops
+def measure(classifier: TaughtClassifier, crop: Crop, supports: list[np.ndarray], strangers: dict) -> dict[str, list]:
+    found, confidence, right = defaultdict(list), [], []
+    for support in supports:
+        crop.teach(classifier, support)
+        queries, trust = crop.apart_from(support), assess(classifier)
+        chances, answers, _ = classifier.decide(crop.embeddings[queries])
+        confidence += chances.amax(1).tolist()
+        right += (chances.argmax(1).numpy() == crop.labels[queries]).tolist()
+        truth = crop.accuracy(classifier, queries, answers)
+        row = {name: 1 - classifier.decide(each).answers.any(1).numpy().mean() for name, each in strangers.items()}
+        row |= {"accuracy": truth, "unknown": 1 - answers.any(1).numpy().mean(), "silent": not trust.expected_range}
+        if None not in (held_out := [each["leave_one_out_accuracy"] for each in trust.classes]):
+            row["leave one out"] = np.mean(held_out)
+        row["high"] = (trust.expected_accuracy or 0) >= truth + 0.15
+        if trust.expected_range:
+            low, high = trust.expected_range
+            row |= {"inside": low <= truth <= high, "width": high - low, "wide": high - low >= 0.25}
+        for name, value in row.items():
+            found[name].append(value)
+    return found | {"calibration": [calibration_error(np.array(confidence), np.array(right))]}
 
 
-@torch.no_grad()
-def one_crop(classifier: TaughtClassifier, crops: dict, name: str, objects: torch.Tensor, shots: int) -> list[float]:
-    collection, examples, embeddings = crops[name]
-    other_crops = torch.cat([crop[2][::3] for other, crop in crops.items() if other != name])
-    found = defaultdict(list)
-
-    def teach(rows: np.ndarray) -> None:
-        classifier.hold([examples[at] for at in rows.flat], embeddings[rows.ravel()])
-
-    def refused(outputs: torch.Tensor) -> float:
-        return 1 - classifier.decide(outputs).answers.any(1).float().mean().item()
-
-    for number, (support, queries) in enumerate(
-        fewleaf.EpisodeSampler(collection, shots=shots, episodes=DRAWS).episodes()
-    ):
-        teach(support)
-        asked = embeddings[queries.ravel()]
-        confidence, answer = classifier.decide(asked).probabilities.max(1)
-        found["confidence"] += confidence.tolist()
-        found["right"] += (answer.numpy() == collection.labels[queries.ravel()]).tolist()
-        found["refused"].append([refused(asked), refused(objects), refused(other_crops)])
-        if len(support) > 2:
-            teach(np.delete(support, number % len(support), 0))
-            found["new"].append(refused(embeddings[queries[number % len(support)]]))
-    error = calibration_error(np.array(found["confidence"]), np.array(found["right"]))
-    return [error, *np.mean(found["refused"], 0), np.mean(found["new"] or [np.nan])]
-
-
-def heat_on_lesions(classifier: TaughtClassifier, crops: dict, data: Path) -> None:
-    collection, examples, embeddings = crops["coffee"]
-    support = fewleaf.EpisodeSampler(collection).episode(0).support.ravel()
-    classifier.hold([examples[at] for at in support], embeddings[support])
-    rows = []
-    for path in sorted((data / "coffee-severity/check/images").iterdir()):
-        heat = heat_map(classifier, classifier.encoder.read(path))
-        (mask_path,) = (data / "coffee-severity/check/masks").glob(f"{path.stem}.*")
-        mask = np.asarray(Image.open(mask_path).convert("RGB").resize(heat.shape, Image.Resampling.NEAREST)) > 127
-        lesion, leaf = mask[..., 0], mask.any(-1)
-        if lesion.any():
-            rows.append(
-                [heat[lesion].sum() / heat.sum(), lesion.mean(), lesion.sum() / leaf.sum(), lesion.flat[heat.argmax()]]
-            )
-    print_header("photos", "heat on lesions", "lesions' share of the photo", "of the leaf", "hottest pixel on a lesion")
-    print_row(len(rows), *(f"{value:.1%}" for value in np.mean(rows, 0)))
+def cells(rows: list[dict[str, list]]) -> list[str]:
+    """Means over all the supports, of which every crop has as many."""
+    values = {name: [value for row in rows for value in row.get(name, [])] for name in COLUMNS}
+    return [
+        "-" if not each else f"{np.mean(each):.3f}" if name == "calibration" else f"{100 * np.mean(each):.1f}"
+        for name, each in values.items()
+    ]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--model", default="builtin")
+    parser = parser_for(__doc__, draws=40)
+    parser.add_argument("--shots", type=int, default=5)
+    parser.add_argument("--unknown", choices=UNKNOWN_SLACK, default="normal")
+    parser.add_argument("--crops", action="store_true", help="also give a row for each crop")
     options = parser.parse_args()
-    classifier = TaughtClassifier(open_model(options.model))
-    crops, objects = load_crops(classifier, options.data), classifier.encoder.embed(not_leaves())
-    print_header("shots", "crop", "calibration error", "true queries refused", "objects", "other crops", "unseen class")
-    for shots in (1, 5, 15):
-        rows = {name: one_crop(classifier, crops, name, objects, shots) for name in crops}
-        for name, (error, *rates) in (rows | {"mean": np.nanmean(list(rows.values()), 0)}).items():
-            print_row(shots, name, f"{error:.3f}", *("-" if np.isnan(rate) else f"{rate:.1%}" for rate in rates))
-    heat_on_lesions(classifier, crops, options.data)
+    classifier, crops = load_crops(options.data, options.model)
+    classifier.set_unknown(options.unknown)
+    objects, random, found = (
+        classifier.encoder.embed(not_leaves()),
+        np.random.default_rng(options.seed),
+        defaultdict(dict),
+    )
+    for name, crop in crops.items():
+        others = torch.cat([other.embeddings[other.rows[::8]] for other in crops.values() if other is not crop])
+        nameless = replace(crop, examples=[each._replace(name="photo", taken="") for each in crop.examples])
+        spread = [crop.at_random(crop.rows, options.shots, random) for _ in range(options.draws)]
+        runs = [crop.neighbours(crop.rows, options.shots, random) for _ in range(options.draws // 2)]
+        sitting = [crop.sitting] * bool(len(crop.sitting))
+        for kind, photos, supports in (
+            ("random", crop, spread),
+            ("neighbouring names", crop, runs),
+            ("sittings/", crop, sitting),
+            ("neighbouring names, renamed", nameless, runs),
+            ("sittings/, renamed", nameless, sitting),
+        ):
+            if supports:
+                found[kind][name] = measure(classifier, photos, supports, {"objects": objects, "other crops": others})
+    print_header("support", *COLUMNS.values(), "`unknown`, worst crop")
+    for kind, rows in found.items():
+        worst = max(np.mean(row["unknown"]) for row in rows.values())
+        print_row(kind, *cells(list(rows.values())), f"{100 * worst:.1f}")
+        for name, row in rows.items() if options.crops else ():
+            print_row(f"- {name}", *cells([row]), "")
 
 
 if __name__ == "__main__":

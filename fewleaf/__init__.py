@@ -8,11 +8,14 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from fewleaf.data.episodes import EpisodeSampler as EpisodeSampler
     from fewleaf.data.loading import load_collection as load_collection
+    from fewleaf.diagnosis.classifiers import fit_classifier as fit_classifier
     from fewleaf.diagnosis.classifiers import open_predictor as open_predictor
     from fewleaf.diagnosis.estimator import FewShotClassifier as FewShotClassifier
     from fewleaf.diagnosis.estimator import LeafEmbedder as LeafEmbedder
     from fewleaf.diagnosis.export import export_onnx as export_onnx
     from fewleaf.diagnosis.folds import cross_validate as cross_validate
+    from fewleaf.diagnosis.suggestion import suggest as suggest
+    from fewleaf.diagnosis.trust import assess as assess
     from fewleaf.diagnosis.validation import validate as validate
     from fewleaf.errors import FewleafError as FewleafError
     from fewleaf.evaluation.audit import audit as audit
@@ -31,14 +34,17 @@ _HOMES = {
     "FewleafError": "errors",
     "LeafEmbedder": "diagnosis.estimator",
     "SeverityEstimator": "severity.segmenter",
+    "assess": "diagnosis.trust",
     "audit": "evaluation.audit",
     "cross_validate": "diagnosis.folds",
     "evaluate": "evaluation.episodic",
     "export_onnx": "diagnosis.export",
+    "fit_classifier": "diagnosis.classifiers",
     "load_collection": "data.loading",
     "meta_train": "training.episodic",
     "open_predictor": "diagnosis.classifiers",
     "show_progress": "progress",
+    "suggest": "diagnosis.suggestion",
     "train": "training.supervised",
     "validate": "diagnosis.validation",
 }

@@ -17,11 +17,24 @@ from fewleaf.errors import FewleafError, on_command_line
 from fewleaf.outputs import check_outputs
 from fewleaf.progress import show_progress
 
-COMMANDS = ("demo", "meta-train", "eval", "fit", "predict", "train", "test", "data", "export", "serve", "severity")
+COMMANDS = (
+    "demo",
+    "meta-train",
+    "eval",
+    "suggest",
+    "fit",
+    "predict",
+    "train",
+    "test",
+    "data",
+    "export",
+    "serve",
+    "severity",
+)
 # The options that name what a command reads.
 INPUTS = (
     "data", "val", "photos", "unlabelled", "model", "backbone", "support", "plots", "checked", "config", "resume",
-    "imports",
+    "imports", "classifier",
 )  # fmt: skip
 
 

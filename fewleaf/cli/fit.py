@@ -15,11 +15,17 @@ from fewleaf.report.tables import records_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--data", metavar="D", required=True, help="a folder of class folders, a zip or a table")
+    parser.add_argument("--data", metavar="D", help="a folder of class folders, a zip or a table")
     add_output(parser, "out", CLASSIFIER, "the classifier to write")
-    parser.add_argument("--model", help="builtin (the default), builtin-small, a run or a backbone's name")
+    parser.add_argument(
+        "--model", help="builtin (the default), builtin-small, builtin-large, a run or a backbone's name"
+    )
     parser.add_argument("--head", help="another head than the model's own, such as prototype or logistic")
     parser.add_argument("--add", nargs="?", const=True, metavar="CLASSIFIER", help="add to this one, or to --out")
+    parser.add_argument("--unlabelled", nargs="+", metavar="FOLDER", help="also learn from these unlabelled photos")
+    parser.add_argument(
+        "--unknown", choices=("normal", "loose", "off"), help="how readily a strange photo is called unknown"
+    )
     add_shared(parser, "--device", "--import")
     add_json(parser, "suspects", "needs_photos")
     add_reading(parser)
@@ -44,10 +50,15 @@ def run(
         classifier.save(out, overwrite=overwrite)
     trust = assess(classifier)
     print(f"Saved {out}: {len(classifier.examples)} photos of {len(classifier.classes)} classes.")
+    if used := classifier.guesses and sum(label >= 0 for label in classifier.guesses.labels):
+        print(f"It also learned from {used} unlabelled photos, which have no part in the scores below.")
     print_table(*records_table(trust.classes))
     if trust.suspects:
         print("These photos may be mislabelled:")
         print_table(*records_table([{key: each[key] for key in each if key != "digest"} for each in trust.suspects]))
-    print(plain(f"More photos would help most for: {trust.needs_photos}"))
+    expected = "these photos can't tell"
+    if trust.expected_accuracy is not None and trust.expected_range:
+        expected = "about {:.0%}, likely {:.0%} to {:.0%}".format(trust.expected_accuracy, *trust.expected_range)
+    print(f"Accuracy to expect on new photos: {expected}.", *map(plain, trust.advice), sep="\n")
     if json:
         write_json(json, asdict(trust))

@@ -64,8 +64,8 @@ class Collection:
         """Each photo's index into `classes`."""
         if self.multi_label:
             raise FewleafError(
-                f"{self.name} has photos with several labels or none, and few-shot learning needs exactly one. "
-                f"Use `fewleaf train`, or {option('label_separator', 'none')} if each cell is one name."
+                f"{self.name} has photos with several labels or none, and episodes need exactly one. "
+                f"Use `fewleaf train` or `fit`, or {option('label_separator', 'none')} if each cell is one name."
             )
         return self.multi_hot.argmax(1)
 

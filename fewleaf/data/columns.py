@@ -17,7 +17,7 @@ from fewleaf.errors import FewleafError, option, some
 _PLAIN_LABEL = re.compile(r"(label|class|classe|disease|diagnosis|choice)s?(name|id)?")
 _VAGUE_LABEL = re.compile(r"(category|target)s?(name|id)?")
 _GROUP = re.compile(r"(group|plant|leaf|tree|bush|vine|pot|plot|specimen|individual|sample)(id|no|nr|num|number|code)?")
-_NOT_CLASSES = re.compile(r"|id|index|unnamed0|group|split|fold|(note|comment|remark)s?")
+_NOT_CLASSES = re.compile(r"|id|index|unnamed0|group|split|fold|(note|comment|remark|reason)s?")
 _KAGGLE_NAMES = "label_num_to_disease_map.json"
 Labels = tuple[str, ...]
 

@@ -45,7 +45,8 @@ def _in_table(path: Path, reading: Reading) -> Sources:
         )
     said = read_columns(table, reading)
     beside = [file for folder in sorted({row.photo.parent for row in said.rows}) for file in children(folder)[1]]
-    photos = list(filter(is_photo, beside))
+    # `suggest` lists a few photos of a card, and the others are not missed.
+    photos = [row.photo for row in said.rows] if "reason" in table.keys else list(filter(is_photo, beside))
     return Sources(path.parent, photos, Folders(path.parent, photos), [said], {}, [], table_given=True)
 
 

@@ -12,7 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from fewleaf.data.photos import as_bytes
+from fewleaf.data.walk import find_photos
 from fewleaf.diagnosis.examples import name_of
+from fewleaf.diagnosis.suggestion import Suggestion, suggest
 from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.diagnosis.trust import Trust, assess
 from fewleaf.errors import FewleafError, some
@@ -43,16 +45,25 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     """Learns classes from a few photos each: paths, bytes, open files, PIL images or (height, width, 3) arrays.
 
     `model` is "builtin", "builtin-small", a run or a backbone's name. `head` is the model's own by default.
+    `unknown` is how readily `diagnose` calls a strange photo that: "normal", "loose" or "off".
     """
 
-    def __init__(self, model: ModelLike = "builtin", head: str | None = None, device: str | None = None) -> None:
-        self.model, self.head, self.device = model, head, device
+    def __init__(
+        self, model: ModelLike = "builtin", head: str | None = None, device: str | None = None, unknown: str = "normal"
+    ) -> None:
+        self.model, self.head, self.device, self.unknown = model, head, device, unknown
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` (leaf, plant or plot) are left out together when the classifier checks itself."""
+    def fit(self, X: Any, y: Any, groups: Any = None, *, unlabelled: Any = None) -> Self:
+        """`groups` (leaf, plant or plot) are left out together when the classifier checks itself.
+
+        `unlabelled` are photos to learn from as well, or a folder of them.
+        """
         classifier = self._new()
         self._teach(classifier, X, y, groups)
         classifier.require_classes()
+        if unlabelled is not None:
+            is_folder = isinstance(unlabelled, str | os.PathLike)
+            classifier.learn_from(find_photos([unlabelled]) if is_folder else _photos(unlabelled))
         return self._adopt(classifier)
 
     def partial_fit(self, X: Any, y: Any, groups: Any = None, *, classes: Any = None) -> Self:
@@ -66,6 +77,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     @torch.no_grad()
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        if self.classifier_.multi_label:
+            raise FewleafError("This classifier gives several labels a photo. Use `diagnose`.")
         scores = torch.cat([self.classifier_.scores(row[None]) for row in self.classifier_.encoder.embed(_photos(X))])
         chances = np.zeros((len(scores), len(self.classes_)))
         chances[:, np.isin(self.classes_, self.classifier_.classes)] = scores.double().softmax(-1)
@@ -77,24 +90,30 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def diagnose(self, X: Any) -> list[Diagnosis]:
-        check_is_fitted(self)
-        return list(self.classifier_.diagnose(_photos(X)))
+        return list(self._fitted().diagnose(_photos(X)))
+
+    def suggest(self, X: Any, count: int = 15) -> list[Suggestion]:
+        """Which of the photos in a folder, or of a list of paths, to label next."""
+        return suggest(X, self._fitted(), count)
 
     def trust(self) -> Trust:
-        check_is_fitted(self)
-        return assess(self.classifier_)
+        return assess(self._fitted())
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
-        check_is_fitted(self)
-        self.classifier_.save(path, overwrite=overwrite)
+        self._fitted().save(path, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath, device: str | None = None) -> Self:
         classifier = TaughtClassifier.load(path, device)
-        return cls(os.fspath(path), classifier.head_name, device)._adopt(classifier)
+        return cls(os.fspath(path), classifier.head_name, device, classifier.unknown)._adopt(classifier)
 
     def _new(self) -> TaughtClassifier:
-        return TaughtClassifier(open_model(self.model, self.device), self.head)
+        return TaughtClassifier(open_model(self.model, self.device), self.head, self.unknown)
+
+    def _fitted(self) -> TaughtClassifier:
+        check_is_fitted(self)
+        self.classifier_.set_unknown(self.unknown)  # it can change with no new `fit`
+        return self.classifier_
 
     def _teach(self, classifier: TaughtClassifier, X: Any, y: Any, groups: Any) -> None:
         photos, labels = _photos(X), _labels(y)
@@ -129,7 +148,10 @@ class LeafEmbedder(TransformerMixin, BaseEstimator):
 
 
 def _labels(y: Any) -> list:
-    labels = column_or_1d(np.asarray(y, object), warn=True).tolist()
+    cells = np.asarray(y, object)
+    if (cells.ndim == 2 and cells.shape[1] > 1) or any(isinstance(each, list | tuple | set) for each in cells.flat):
+        raise FewleafError("`y` must hold one label a photo. For several, give `fewleaf.fit_classifier` a table.")
+    labels = column_or_1d(cells, warn=True).tolist()
     if blank := [at for at, label in enumerate(labels) if not name_of(label)]:
         raise FewleafError(f"`y` has no label at position {some(blank)}. Label those photos, or leave them out.")
     return np.array(labels).tolist()

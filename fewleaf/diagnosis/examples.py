@@ -1,4 +1,4 @@
-"""The labelled photos that a classifier keeps: no pixels beyond a thumbnail, no metadata and no folders."""
+"""The labelled photos that a classifier keeps: no pixels beyond a thumbnail, and no metadata but the capture time."""
 
 import base64
 import os
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewleaf.data.exif import capture_time
 from fewleaf.data.framing import thumbnail
 from fewleaf.data.inspection import Facts, look_at
 from fewleaf.data.near_duplicates import merged_groups, near_duplicates, short_hashes
@@ -17,15 +18,17 @@ from fewleaf.parallel import thread_map
 from fewleaf.progress import note
 
 THUMBNAIL = 112
+SEPARATOR = ";"  # between the labels of one photo
 
 
 class Example(NamedTuple):
-    label: Any
+    label: Any  # in a multi-label classifier, the names joined with SEPARATOR
     name: str
     digest: str
     group: str
     perceptual_hash: str  # base64, for finding copies among photos that are added later
     thumbnail: str  # a base64 JPEG
+    taken: str = ""  # ISO 8601, by the camera's clock
 
 
 class Sorted(NamedTuple):
@@ -43,8 +46,8 @@ def make_examples(
         for at, photo in enumerate(photos)
     ]
     found, copies = Sorted([], [], []), defaultdict(list)
-    looks = list(thread_map(_facts_and_thumbnail, photos))
-    for at, (facts, _) in enumerate(looks):
+    looks = list(thread_map(_look, photos))
+    for at, (facts, *_) in enumerate(looks):
         if facts.error:
             found.left_out.append(f"{names[at]}: {facts.error}")
         else:
@@ -56,14 +59,15 @@ def make_examples(
         at, encoded = same[0], base64.b64encode(perceptual_hash).decode()
         found.photos.append(photos[at])
         found.examples.append(
-            Example(labels[at], names[at], digest, name_of(groups[at]).casefold(), encoded, looks[at][1])
+            Example(labels[at], names[at], digest, name_of(groups[at]).casefold(), encoded, *looks[at][1:])
         )
     return found
 
 
-def _facts_and_thumbnail(photo: PhotoLike) -> tuple[Facts, str]:
+def _look(photo: PhotoLike) -> tuple[Facts, str, str]:
     facts, image = look_at(photo)
-    return facts, thumbnail(image, THUMBNAIL) if image else ""
+    taken = capture_time(photo) if image else None
+    return facts, thumbnail(image, THUMBNAIL) if image else "", taken.isoformat() if taken else ""
 
 
 def name_of(value: Any) -> str:
@@ -72,8 +76,10 @@ def name_of(value: Any) -> str:
     return text if isinstance(value, str) or text not in ("None", "nan", "<NA>", "NaT") else ""
 
 
-def example_groups(examples: Sequence[Example]) -> np.ndarray:
-    return merged_groups(near_duplicates(_hashes(examples)), [example.group for example in examples])
+def example_groups(examples: Sequence[Example], linked: np.ndarray) -> np.ndarray:
+    """A number shared by copies, by the user's own groups, and by the (pairs, 2) that are `linked`."""
+    pairs = np.concatenate([near_duplicates(_hashes(examples)), linked])
+    return merged_groups(pairs, [example.group for example in examples])
 
 
 def replaced_by(new: Sequence[Example], held: Sequence[Example]) -> np.ndarray:
@@ -87,9 +93,9 @@ def replaced_by(new: Sequence[Example], held: Sequence[Example]) -> np.ndarray:
     return replaced
 
 
-def provenance_of(examples: Sequence[Example]) -> Provenance:
-    digests, groups, labels = ([str(getattr(each, key)) for each in examples] for key in ("digest", "group", "label"))
-    return Provenance.from_parts(digests, short_hashes(_hashes(examples)), groups, labels)
+def provenance_of(examples: Sequence[Example], classes: Sequence[Any]) -> Provenance:
+    digests, groups = [each.digest for each in examples], [each.group for each in examples]
+    return Provenance.from_parts(digests, short_hashes(_hashes(examples)), groups, map(str, classes))
 
 
 def _hashes(examples: Sequence[Example]) -> list[bytes]:

@@ -19,6 +19,7 @@ from fewleaf.model.classifier import Classifier
 from fewleaf.model.opening import find_run
 from fewleaf.model.run import History, Run
 from fewleaf.model.streaming import collect
+from fewleaf.progress import note
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,12 @@ def validate(
         "left_out": whole.left_out_records(),
         "commonest_answer": {key: value for key, value in baseline.items() if key != "classes"},
     }
+    if isinstance(classifier, TaughtClassifier) and classifier.guesses and classifier.guesses.weight:
+        seen = summary["seen_unlabelled"] = len(
+            {p.digest for p in collection.photos} & {*classifier.unlabelled.digests}
+        )
+        if seen:
+            note(f"{seen} of these photos were seen without their labels, so the score is for this card, not the next.")
     if not classifier.multi_label:
         given = np.where(answers.any(1), answers.argmax(1), len(classes))
         confusion = confusion_matrix(truth.argmax(1), given, len(classes) + 1)[:-1]

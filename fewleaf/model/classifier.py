@@ -37,6 +37,12 @@ class Verdict(NamedTuple):
         best = probabilities.argmax(-1, keepdim=True) == torch.arange(logits.shape[-1])
         return cls(probabilities, best, probabilities.amax(-1))
 
+    @classmethod
+    def several(cls, probabilities: Tensor, answers: Tensor) -> "Verdict":
+        """As sure as the least sure of the labels given or, with none, as the likeliest class is absent."""
+        weakest = torch.where(answers, probabilities, 2).amin(-1)
+        return cls(probabilities, answers, torch.where(weakest < 2, weakest, 1 - probabilities.amax(-1)))
+
 
 @dataclass(frozen=True)
 class Diagnosis:

@@ -26,7 +26,8 @@ def _classifier_1(old: Stored) -> Stored:
     names = {"sharpness": "inverse_temperature", "reach": "ood_threshold", "spread": "ood_spread"}
     calibration = {names[key]: value for key, value in old["tuning"].items()} or None
     examples = [{key.replace("likeness", "perceptual_hash"): each[key] for key in each} for each in old["examples"]]
-    return old | {"model": _model_1(old["model"]), "calibration": calibration, "examples": examples}
+    added = {"unknown": "normal", "multi_label": False, "unlabelled": [], "guesses": None}
+    return old | added | {"model": _model_1(old["model"]), "calibration": calibration, "examples": examples}
 
 
 # For each kind of file, the step from version 1 to 2, from 2 to 3, and so on.

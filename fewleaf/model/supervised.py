@@ -61,10 +61,7 @@ class SupervisedClassifier(Classifier):
         if not self.multi_label:
             return Verdict.likeliest(logits)
         probabilities = logits.sigmoid()
-        answers = probabilities >= torch.tensor(self.labels.thresholds or 0.5)
-        # The least sure of the labels given or, with none, how surely the likeliest class is absent.
-        weakest = torch.where(answers, probabilities, 2).amin(-1)
-        return Verdict(probabilities, answers, torch.where(weakest < 2, weakest, 1 - probabilities.amax(-1)))
+        return Verdict.several(probabilities, probabilities >= torch.tensor(self.labels.thresholds or 0.5))
 
     @torch.no_grad()
     def _build_head(self) -> nn.Module:

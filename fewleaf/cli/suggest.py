@@ -1,0 +1,65 @@
+"""Name the photos that are most worth labelling."""
+
+import os
+from argparse import ArgumentParser
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fewleaf.cli.options import add_numbers, add_output, add_shared
+from fewleaf.cli.output import plain, print_table
+from fewleaf.errors import FewleafError
+from fewleaf.outputs import csv_kind
+
+COLUMNS = ["path", "label", "reason"]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("photos", nargs="+", metavar="FOLDER", help="unlabelled photos")
+    parser.add_argument("--with", dest="classifier", metavar="CLASSIFIER", help="go on from what this one was taught")
+    add_numbers(parser, int, count="how many photos (default 15); at first, take three for each class you expect")
+    table = csv_kind("table", ",".join(COLUMNS))
+    add_output(parser, "csv", table, "write a table to fill in, which `fit --data` reads")
+    parser.add_argument("--model", help="the model that you will give to `fit` (default builtin)")
+    add_shared(parser, "--device", "--import")
+
+
+def run(csv: Path | None = None, **options: Any) -> None:
+    from fewleaf.diagnosis.suggestion import suggest
+    from fewleaf.report.rows import csv_file
+
+    if csv:
+        _require_blank(csv)
+    suggestions = suggest(**options)
+    if not suggestions:
+        raise FewleafError("The classifier was taught every one of these photos.")
+    print_table(["path", "reason"], suggestions)
+    if csv:
+        _require_blank(csv)  # the user may have begun while the card was embedded
+        rows = [{"path": _from(csv.parent, path), "reason": reason} for path, reason in suggestions]
+        with csv_file(csv, COLUMNS, [value for row in rows for value in row.values()]) as write:
+            for row in rows:
+                write(row)
+        then = f"--add {options['classifier']}" if "classifier" in options else "--out CLASSIFIER"
+        print(plain(f"Fill in the labels in {csv}, then run: fewleaf fit --data {csv} {then}"))
+
+
+def _from(folder: Path, photo: Path) -> Path:
+    """A table names photos from its own folder."""
+    with suppress(ValueError):  # on another drive
+        return Path(os.path.relpath(photo, folder))
+    return photo.absolute()
+
+
+def _require_blank(path: Path) -> None:
+    """Labels are the user's own work, which not even --overwrite replaces."""
+    from fewleaf.data.columns import is_our_output
+    from fewleaf.data.tables import NotAPhotoTable, read_table
+
+    if not path.is_file() or not path.stat().st_size:
+        return
+    with suppress(NotAPhotoTable):
+        table = read_table(path)
+        theirs = [at for at, key in enumerate(table.keys) if at != table.photo_column and key != "reason"]
+        if any(any(table.cells(at)) for at in theirs) and not is_our_output(table):
+            raise FewleafError(f"{path} has been filled in, and is never replaced. Give --csv another name.")
