@@ -6,6 +6,7 @@ DATA holds tuning/, targets/ and plantdoc/. Needs `pip install easyfsl`.
 import argparse
 import warnings
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import torch
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 from skimage.morphology import convex_hull_image
+from torch import Tensor
 
 from benchmarks.contenders import Contender, contenders
 from benchmarks.harness import print_header, print_row
@@ -24,14 +26,14 @@ from fewleaf.data.inspection import inspect_photo
 from fewleaf.data.transforms import blur, expose
 from fewleaf.evaluation.scoring import background_accuracy, corner_features, interval95
 from fewleaf.model.opening import BUILTIN
-from fewleaf.model.streaming import as_images
+from fewleaf.model.streaming import as_images, embed_together
 
 Methods = dict[str, Contender]
 SHOTS = (1, 5, 15)
 SPOILERS = {
-    "over-exposed ×1.6": lambda images: expose(images, torch.tensor([1.6])),
-    "dark ×0.4": lambda images: expose(images, torch.tensor([0.4])),
-    "blurred σ=2": lambda images: blur(images, torch.tensor([2.0])),
+    "over-exposed": lambda images: expose(images, torch.tensor([1.6])),
+    "dark": lambda images: expose(images, torch.tensor([0.4])),
+    "blurred": lambda images: blur(images, torch.tensor([2.0])),
 }
 
 
@@ -43,14 +45,17 @@ def crops(data: Path, group: str) -> list[Collection]:
     return [load_collection(folder) for folder in sorted((data / group).iterdir())]
 
 
+def embedded(methods: Methods, photos: Sequence) -> dict[str, Tensor]:
+    return dict(zip(methods, embed_together([each.encoder for each in methods.values()], photos), strict=True))
+
+
 def table(data: Path, methods: Methods, group: str) -> None:
     sets = crops(data, group)
     plans = [[episodes_of(each, shots) for shots in SHOTS] for each in sets]
     print_header("method", *(each.name for each in sets), "mean", "the first's paired lead at 5")
-    first = None
+    first, features = None, [embedded(methods, each.photos) for each in sets]
     for name, method in methods.items():
-        embedded = [method.encoder.embed(each.photos) for each in sets]
-        scores = np.array([[method.accuracies(e, plan) for plan in ps] for e, ps in zip(embedded, plans, strict=True)])
+        scores = np.array([[method.accuracies(e[name], p) for p in ps] for e, ps in zip(features, plans, strict=True)])
         first = scores if first is None else first
         lead = (first - scores)[:, 1].mean(0)
         cells = [" / ".join(f"{value:.1f}" for value in row) for row in (*scores.mean(2), scores.mean((0, 2)))]
@@ -61,12 +66,11 @@ def many_ways(data: Path, methods: Methods) -> None:
     pool, counts = bounded_pool(load_collection(data / "plantdoc" / "train"), 25, 0), (2, 5, 10, 20)
     plans = [episodes_of(pool, ways=ways) for ways in counts]
     print_header("method", *(f"{ways} ways" for ways in counts))
-    for name, method in methods.items():
-        embeddings = method.encoder.embed(pool.photos)
-        print_row(name, *(f"{method.accuracies(embeddings, plan).mean():.1f}" for plan in plans))
+    for name, embeddings in embedded(methods, pool.photos).items():
+        print_row(name, *(f"{methods[name].accuracies(embeddings, plan).mean():.1f}" for plan in plans))
 
 
-def bad_light(data: Path, methods: Methods) -> None:
+def spoiled_queries(data: Path, methods: Methods, *kinds: str) -> None:
     """The queries are one fixed 15 photos a class, and the supports are drawn from the rest."""
     scores = defaultdict(list)
     for crop in crops(data, "tuning"):
@@ -74,13 +78,12 @@ def bad_light(data: Path, methods: Methods) -> None:
         rest = np.flatnonzero(~np.isin(crop.groups, crop.groups[queries]))
         plan = [Episode(rest[each.support], queries) for each in episodes_of(crop.subset(rest))]
         clean = as_images(torch.tensor(np.stack([read_square(crop.paths[at], 224) for at in queries.flat])))
-        spoiled = [(spoil(clean) * 255).round().byte().permute(0, 2, 3, 1).numpy() for spoil in SPOILERS.values()]
-        for name, method in methods.items():
-            embeddings = method.encoder.embed(crop.photos)
-            rows = torch.tensor(queries.ravel())
-            asked = [embeddings, *(embeddings.index_copy(0, rows, method.encoder.embed(list(s))) for s in spoiled)]
-            scores[name].append([method.accuracies(embeddings, plan, each).mean() for each in asked])
-    print_header("method", "clean", *SPOILERS)
+        pictures = ((SPOILERS[kind](clean) * 255).round().byte().permute(0, 2, 3, 1).numpy() for kind in kinds)
+        spoiled, rows = [embedded(methods, list(each)) for each in pictures], torch.tensor(queries.ravel())
+        for name, embeddings in embedded(methods, crop.photos).items():
+            asked = [embeddings, *(embeddings.index_copy(0, rows, each[name]) for each in spoiled)]
+            scores[name].append([methods[name].accuracies(embeddings, plan, each).mean() for each in asked])
+    print_header("method", "clean", *kinds)
     for name, values in scores.items():
         print_row(name, *(f"{value:.1f}" for value in np.mean(values, 0)))
 
@@ -112,7 +115,8 @@ def backgrounds(data: Path, methods: Methods) -> None:
 PARTS = {
     "tuning": lambda data, methods: table(data, methods, "tuning"),
     "targets": lambda data, methods: table(data, methods, "targets"),
-    "light": bad_light,
+    "blur": lambda data, methods: spoiled_queries(data, methods, "blurred"),
+    "light": lambda data, methods: spoiled_queries(data, methods, "over-exposed", "dark"),
     "background": backgrounds,
     "ways": many_ways,
 }

@@ -48,6 +48,10 @@ class Backbone(nn.Module):
         """A cheaper stand-in for `frozen`'s output in training: the `keep` patches with the lowest `noise`."""
         return tokens
 
+    def members(self, embeddings: Tensor) -> list[Tensor]:
+        """The parts of an embedding that each get a loss of their own in meta-training, as an ensemble's do."""
+        return [embeddings]
+
     def ood_features(self, embeddings: Tensor) -> Tensor:
         """The part of an embedding that says what kind of picture it is, for telling when a photo is out of place."""
         return embeddings

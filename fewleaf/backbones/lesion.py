@@ -1,7 +1,6 @@
-"""The backbone of `builtin`: a frozen ViT's middle, read out where the leaf looks diseased.
+"""The backbones of the built-in models: frozen ViTs, with readouts on their middle blocks.
 
-The class token describes the whole picture, in which a lesion is small. Two more summaries of the patches join it:
-their mean under an attention that seeks disease, and their second moments, which describe texture.
+The last blocks trade texture for the identity of objects. So they only add their class token, which tells crops apart.
 """
 
 from functools import partial
@@ -12,81 +11,105 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewleaf.backbones.base import Backbone, Preprocessing, Pretrained
+from fewleaf.backbones.readout import LesionReadout
 from fewleaf.backbones.spec import EncoderSpec
 from fewleaf.backbones.vit import first_blocks
 
-# Version 1's settings. Blocks after the ninth have traded texture for object identity.
-# `shares` weigh the class token, the lesion and the texture.
-_OPTIONS = {"depth": 9, "texture": 64, "focus": 2.0, "shares": [0.8, 1.0, 1.2]}
-
-
-def matrix_root(matrices: Tensor) -> Tensor:
-    """Near the square root of each matrix over its trace, by Newton-Schulz steps, which export and differentiate."""
-    identity = torch.eye(matrices.shape[-1], device=matrices.device)
-    root, inverse = matrices / (matrices * identity).sum((-2, -1), keepdim=True), identity
-    for _ in range(7):
-        step = 1.5 * identity - 0.5 * inverse @ root
-        root, inverse = root @ step, step @ inverse
-    return root
-
-
-class LesionReadout(nn.Module):
-    """(photos, 1 + patches, width) -> (photos, dim). It learns one attention vector and one projection."""
-
-    upper: Tensor
-
-    def __init__(self, width: int, texture: int, focus: float, shares: list[float]) -> None:
-        super().__init__()
-        rows, columns = torch.triu_indices(texture, texture)
-        self.dim, self.focus, self.shares = 2 * width + len(rows), focus, shares
-        self.register_buffer("upper", rows * texture + columns, persistent=False)
-        # Only its direction counts. Starting short, it turns toward the lesions whatever the seed.
-        self.lesion = nn.Parameter(0.2 * torch.randn(width) / width**0.5)
-        self.texture = nn.Parameter(torch.randn(width, texture) / width**0.5)
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        with torch.autocast(tokens.device.type, enabled=False):
-            patches = tokens[:, 1:].float()
-            sickness = (patches @ self.lesion[:, None]).mT
-            attention = (self.focus * F.layer_norm(sickness, sickness.shape[-1:])).softmax(-1)
-            projected = patches @ self.texture
-            texture = matrix_root(projected.mT @ projected).flatten(1)[:, self.upper]
-            parts = tokens[:, 0].float(), (attention @ patches)[:, 0], texture
-            return torch.cat([weight * F.normalize(part) for weight, part in zip(self.shares, parts, strict=True)], 1)
+_BASE, _SMALL = "vit_base_patch16_224.augreg2_in21k_ft_in1k", "vit_small_patch16_224.augreg_in21k_ft_in1k"
+_DINO = "vit_base_patch14_dinov2.lvd142m"
+_PATCHES = {_BASE: 16, _SMALL: 16, _DINO: 14}
 
 
 class LesionBackbone(Backbone):
+    """`readouts` each name a trunk and a block. `identity` has the share of each trunk's last class token.
+
+    The frozen stage lays the readouts' tokens side by side. Any last class tokens come before them, a row each.
+    """
+
     has_tokens = True
 
-    def __init__(self, weights: str, width: int, spec: EncoderSpec, pretrained: Pretrained) -> None:
+    def __init__(self, preset: dict[str, Any], spec: EncoderSpec, pretrained: Pretrained) -> None:
         super().__init__()
-        self.settings: dict[str, Any] = {**_OPTIONS, **spec.options}
-        self.width, self.preprocessing = width, Preprocessing(spec.size or 224, (0.5,) * 3, (0.5,) * 3)
-        self.build_trunk = pretrained(weights, self.preprocessing.size)
-        self.readout = LesionReadout(width, *(self.settings[key] for key in ("texture", "focus", "shares")))
-        self.dim = self.readout.dim
+        self.settings = settings = {**preset, **spec.options}
+        self.preprocessing = Preprocessing(spec.size or settings["size"], (0.5,) * 3, (0.5,) * 3)
+        self.width, self.side = settings["width"], self.preprocessing.size // 16
+        names = dict.fromkeys(each["trunk"] for each in settings["readouts"])
+        sizes = {name: self.preprocessing.size * _PATCHES[name] // 16 for name in names}  # one grid for all
+        self.builders = {name: pretrained(name, size) for name, size in sizes.items()}
+        self.readout, *others = (
+            LesionReadout(self.width, *(each[key] for key in ("heads", "texture", "focus", "shares")))
+            for each in settings["readouts"]
+        )
+        self.others = nn.ModuleList(others)
+        self.sizes = [sum(each.sizes) for each in (self.readout, *others)]
+        self.dim = sum(self.sizes) + self.width * len(settings["identity"])
 
     def options(self) -> dict[str, Any]:
         return self.settings
 
     def load(self) -> None:
-        if not hasattr(self, "trunk"):  # importing timm takes as long as all else in a one-photo `predict`
+        if not hasattr(self, "trunks"):  # importing timm takes as long as all else in a one-photo `predict`
             with torch.random.fork_rng([]):
-                self.trunk = first_blocks(self.build_trunk(), self.settings["depth"]).requires_grad_(False).eval()
+                depths = {
+                    name: None if name in self.settings["identity"] else self._depth(name) for name in self.builders
+                }
+                trunks = [first_blocks(build(), depths[name]) for name, build in self.builders.items()]
+            self.trunks = nn.ModuleList(trunks).requires_grad_(False).eval()
 
     def frozen(self, images: Tensor) -> Tensor:
-        return self.trunk.forward_features(images)
+        levels, last = {}, []
+        trunk: Any
+        for name, trunk in zip(self.builders, self.trunks, strict=True):
+            blocks = sorted(each["block"] - 1 for each in self.settings["readouts"] if each["trunk"] == name)
+            how = {"return_prefix_tokens": True, "stop_early": True, "output_fmt": "NLC", "intermediates_only": True}
+            found = trunk.forward_intermediates(self._for(trunk, images), blocks, **how)
+            for block, (patches, prefix) in zip(blocks, found, strict=True):
+                levels[name, block + 1] = trunk.norm(torch.cat([prefix, patches], 1))
+            if name in self.settings["identity"]:
+                # A quarter as many patches give nearly the same class token.
+                fewer = F.avg_pool2d(patches.mT.unflatten(2, (self.side, -1)), 2).flatten(2).mT
+                rest = trunk.blocks[self._depth(name) :](torch.cat([prefix, fewer], 1))
+                last.append(trunk.norm(rest[:, :1]).repeat(1, 1, len(self.sizes)))
+        tokens = torch.cat([levels[each["trunk"], each["block"]] for each in self.settings["readouts"]], 2)
+        return torch.cat([*last, tokens], 1)
 
     def trained(self, hidden: Tensor) -> Tensor:
-        return self.readout(hidden)
+        with torch.autocast(hidden.device.type, enabled=False):
+            shares, levels = self.settings["identity"].values(), hidden.float().split(self.width, 2)
+            readouts = zip((self.readout, *self.others), levels, strict=True)
+            parts = [readout(tokens[:, len(shares)], tokens[:, len(shares) + 1 :]) for readout, tokens in readouts]
+            return torch.cat(parts + [share * F.normalize(levels[0][:, at]) for at, share in enumerate(shares)], 1)
+
+    def members(self, embeddings: Tensor) -> list[Tensor]:
+        return list(embeddings[:, : sum(self.sizes)].split(self.sizes, 1))
 
     def ood_features(self, embeddings: Tensor) -> Tensor:
         # Lesions vary more within a crop than between crops.
-        return torch.cat([embeddings[:, : self.width], embeddings[:, 2 * self.width :]], 1)
+        class_token, _, texture = embeddings[:, : self.sizes[0]].split(self.readout.sizes, 1)
+        return torch.cat([class_token, texture], 1)
 
     def feature_maps(self, images: Tensor) -> list[Tensor]:
-        return [self.frozen(images)[:, 1:].mT.unflatten(2, self.trunk.patch_embed.grid_size)]
+        return [self.frozen(images)[:, -(self.side**2) :].mT.unflatten(2, (self.side, -1))]
+
+    def _depth(self, trunk: str) -> int:
+        return max(each["block"] for each in self.settings["readouts"] if each["trunk"] == trunk)
+
+    def _for(self, trunk: Any, images: Tensor) -> Tensor:
+        """At the trunk's own size and normalisation."""
+        size, mean, std = trunk.preprocessing
+        if (size, mean, std) == self.preprocessing:
+            return images
+        mean, std = images.new_tensor([mean, std])[..., None, None]
+        return (F.interpolate(images, (size, size), mode="bilinear") / 2 + 0.5 - mean) / std
 
 
-base = partial(LesionBackbone, "vit_base_patch16_224.augreg2_in21k_ft_in1k", 768)
-small = partial(LesionBackbone, "vit_small_patch16_224.augreg_in21k_ft_in1k", 384)
+def _preset(*readouts: dict[str, Any], width: int = 768, size: int = 224, identity: dict | None = None) -> Any:
+    usual = {"heads": 1, "texture": 64, "focus": 2.0, "shares": [0.8, 1.0, 1.2]}
+    settings = {"readouts": [usual | each for each in readouts], "identity": identity or {}}
+    return partial(LesionBackbone, settings | {"width": width, "size": size})
+
+
+_PAIR = {"trunk": _BASE, "block": 9, "heads": 4}, {"trunk": _BASE, "block": 7, "texture": 48}
+base = _preset({"trunk": _BASE, "block": 9})
+small = _preset({"trunk": _SMALL, "block": 9}, width=384)
+pair = _preset(*_PAIR, identity={_BASE: 0.7})

@@ -31,7 +31,7 @@ class Unrounded(nn.Conv2d):
             return super().forward(images)
 
 
-def first_blocks(network: Any, depth: int) -> Any:
+def first_blocks(network: Any, depth: int | None) -> Any:
     network.blocks = network.blocks[:depth]
     if type(network.patch_embed.proj) is nn.Conv2d:
         network.patch_embed.proj.__class__ = Unrounded

@@ -42,7 +42,7 @@ def stream(
 
     def load(photo: Photo | PhotoLike) -> tuple[bytes, Any]:
         try:
-            key = key_of(base, photo.digest if isinstance(photo, Photo) else digest_of(photo)) if cache else b""
+            key = _key(base, photo) if cache else b""
             if cache and (value := cache.get([key]).get(key)):
                 return key, torch.frombuffer(bytearray(value), dtype=torch.float32)
             return key, encoder.read(checked_bytes(photo) if isinstance(photo, Photo) else photo)
@@ -60,27 +60,34 @@ def stream(
         yield from items
 
 
-def embed_together(encoders: Sequence["Encoder"], photos: Sequence[Photo]) -> list[Tensor]:
-    """Each encoder's `embed`. A frozen stage that several share, as a recipe's seeds do, runs once."""
-    sharing: dict[object, list[Encoder]] = defaultdict(list)
+def embed_together(encoders: Sequence["Encoder"], photos: Sequence[Photo | PhotoLike]) -> list[Tensor]:
+    """Each encoder's `embed`. A frozen stage that several share, as a recipe's seeds do, runs once for the cache."""
+    sharing = defaultdict(list)
     for encoder in encoders:
         sharing[encoder.key("tokens") if encoder.frozen_feature == "tokens" else encoder].append(encoder)
-    found = {}
     for family in sharing.values():
-        found |= dict(zip(family, _embed_family(family, photos), strict=True))
-    return [found[encoder] for encoder in encoders]
+        if len(family) > 1:
+            _fill_cache(family, photos)
+    return [encoder.embed(photos) for encoder in encoders]
 
 
-def _embed_family(family: Sequence["Encoder"], photos: Sequence[Photo]) -> Sequence[Tensor]:
-    if len(family) == 1:
-        return [family[0].embed(photos)]
-
+def _fill_cache(family: Sequence["Encoder"], photos: Sequence[Photo | PhotoLike]) -> None:
     def compute(images: Tensor) -> Tensor:
         tokens = family[0].infer(images, "tokens")
-        return torch.cat([each.pool(tokens) for each in family], 1)
+        return torch.stack([each.pool(tokens) for each in family], 1)
 
-    rows = stream(photos, family[0], compute, key_of([each.key("pooled") for each in family]))
-    return [part.contiguous() for part in collect(rows, len(photos)).chunk(len(family), 1)]
+    cache, bases = Cache("features"), [each.key("pooled") for each in family]
+    keys = [[_key(base, photo) for base in bases] for photo in photos]
+    held = cache.holds([key for own in keys for key in own])
+    new = [at for at, own in enumerate(keys) if not held.issuperset(own)]
+    outputs = track(stream((photos[at] for at in new), family[0], compute, None), "Embedding", len(new))
+    for at, rows in zip(new, outputs, strict=True):
+        if isinstance(rows, Tensor):
+            cache.put(dict(zip(keys[at], map(tensor_bytes, rows), strict=True)))
+
+
+def _key(base: bytes | None, photo: Photo | PhotoLike) -> bytes:
+    return key_of(base, photo.digest if isinstance(photo, Photo) else digest_of(photo))
 
 
 def collect(rows: Iterable[Tensor | UnreadablePhoto], count: int) -> Tensor:

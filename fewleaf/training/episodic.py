@@ -144,9 +144,12 @@ class EpisodicTrainer(Trainer):
     def training_step(self, step: int) -> Iterator[Tensor]:
         views, (support, queries) = self._draw(step), self.episodes[step]
         embeddings = self.processes.join_rows(self._embed(views), len(views))
-        examples = Support.from_grid(embeddings[: support.size].unflatten(0, support.shape))
-        truth = Support.from_grid(embeddings[support.size :].unflatten(0, queries.shape))
-        yield self.model.head.training_loss(examples, truth, self.loss) / self.processes.size
+        head, losses = self.model.head, []
+        for part in [embeddings] if head.has_weights else self.encoder.backbone.members(embeddings):
+            examples = Support.from_grid(part[: support.size].unflatten(0, support.shape))
+            truth = Support.from_grid(part[support.size :].unflatten(0, queries.shape))
+            losses.append(head.training_loss(examples, truth, self.loss))
+        yield torch.stack(losses).mean() / self.processes.size
 
     def on_step_end(self, step: int) -> dict[str, float]:
         if not self.validation or (self.steps - step - 1) % max(1, self.steps // _VALIDATIONS):

@@ -75,12 +75,15 @@ _VITRELNET = MetaRecipe(
 )  # fmt: skip
 _PROTONET = replace(_VITRELNET, name="protonet", head="prototype")
 # Longer training fits PlantVillage better and other crops worse.
-_BUILTIN = MetaRecipe(
-    "builtin", "lesion-vit", blocks=1, imagenet_statistics=False, head="ridge",
+_SMALL = MetaRecipe(
+    "builtin-small", "lesion-vit-small", blocks=1, imagenet_statistics=False, head="ridge",
     episodes=300, ways=5, shots=2, queries=4, within_crop=True, backbone_lr=7e-4,
     augmentation=Augmentation(rotation=0, colour=0.1, hue=0, spoil=0.35), pool=50,
 )  # fmt: skip
-_SMALL = replace(_BUILTIN, name="builtin-small", backbone="lesion-vit-small")
+_BUILTIN = replace(
+    _SMALL, name="builtin", backbone="lesion-vit-pair", views=1, pool=64,
+    augmentation=Augmentation(rotation=0, colour=0.1, hue=0, spoil=0.5),
+)  # fmt: skip
 
 META_RECIPES: Registry[MetaRecipe] = Registry(
     "meta-train recipe",
