@@ -61,7 +61,7 @@ def build_onnx(classifier: Classifier, int8: bool, *, one_photo: bool = False) -
 
     copy = deepcopy(classifier)
     module, encoder, classes = _Graph(copy).eval(), copy.encoder, [str(name) for name in copy.classes]
-    images = sample_images(encoder.size)
+    spec, images = encoder.spec, sample_images(encoder.size)
     photos = (255 * images[-1 if one_photo else -2 :]).round().to(torch.uint8).permute(0, 2, 3, 1).contiguous()
     expected = module(photos)[-1]
     if int8:
@@ -70,7 +70,7 @@ def build_onnx(classifier: Classifier, int8: bool, *, one_photo: bool = False) -
     shapes = None if one_photo else ({0: "N"},)
     proto = to_onnx(module, photos, input_names=["photos"], output_names=outputs, dynamic_shapes=shapes)
     if int8 and not (cosine := _cosine(proto, photos, expected)) >= LEAST_COSINE:
-        note(f"{encoder.spec.name}'s features stray in int8 (cosine {cosine:.3f}), so it is exported in fp32.")
+        note(f"{spec.name}'s features stray in int8 (cosine {cosine:.3f}), so it is exported in fp32.")
         return build_onnx(classifier, False, one_photo=one_photo)
     graph = proto.graph
     graph.output.pop()  # the features were only for that check
@@ -80,7 +80,7 @@ def build_onnx(classifier: Classifier, int8: bool, *, one_photo: bool = False) -
         onnx.helper.make_tensor_value_info("label", onnx.TensorProto.STRING, [1 if one_photo else "N"])
     )
     about = {"format_version": FORMAT_VERSION, "classes": json.dumps(classes), "size": encoder.size}
-    onnx.helper.set_model_props(proto, {key: str(value) for key, value in about.items()} | {"crop": encoder.spec.crop})
+    onnx.helper.set_model_props(proto, {key: str(value) for key, value in about.items()} | {"crop": spec.crop})
     return proto.SerializeToString()
 
 

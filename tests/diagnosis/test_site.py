@@ -160,6 +160,7 @@ def test_after_one_visit_it_answers_as_predict_does_with_no_network(host, site, 
     page.get_by_label("Remove grey.png").click()
     page.reload()
     assert saved_rows(page) == rows[:3] + rows[4:]
+    expect(page.get_by_label("Note")).to_have_value("+plot 7")
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Clear").click()
     expect(page.get_by_text("It knows:")).to_be_visible()

@@ -12,6 +12,7 @@ const settled = (request) =>
 
 export class List {
   rows = new Map();
+  isKept = true;
   #database;
   #tabs = new BroadcastChannel(NAME);
 
@@ -39,6 +40,7 @@ export class List {
       await settled(store.transaction);
     } catch {
       this.#database = null; // a phone may close it in the background
+      this.isKept = false;
       this.failed();
     }
   }

@@ -73,11 +73,11 @@ async function update() {
   rest();
 }
 
-// Reloading waits until it can cost no photo.
+// Reloading waits until it can cost no photo and no result.
 function rest() {
   if (isWorking) return;
   showStatus(restingStatus);
-  if (isOutdated && !isPicking) location.reload();
+  if (isOutdated && !isPicking && list.isKept) location.reload();
 }
 
 async function add(files) {
@@ -98,7 +98,6 @@ async function add(files) {
     const result = list.rows.has(id) && { model, ...(await ask(file)) };
     waiting.delete(id);
     if (result && list.rows.has(id)) await list.change([{ ...list.rows.get(id), ...result }]);
-    else if (result && removed?.id === id) Object.assign(removed, result);
   }
   isWorking = false;
   rest();
@@ -146,7 +145,9 @@ $("#save").onclick = () => {
   const download = `leaves-${localTime(new Date()).slice(0, 16).replace(" ", "-").replace(":", "")}.csv`;
   Object.assign(document.createElement("a"), { href, download }).click();
 };
+$("#note").oninput = ({ target }) => history.replaceState(target.value, ""); // it outlives a reload, but not the tab
 
+$("#note").value = history.state ?? "";
 $("#dead").remove();
 await list.open();
 await start().catch((error) => {
