@@ -35,7 +35,7 @@ WATCH = """at => {
 
 
 def fill(path: Path, data: Path, examples: int, results: int) -> None:
-    photos = sorted(load_collection(data).photos, key=lambda photo: photo.digest)  # a fixed shuffle
+    photos = sorted(load_collection(data, class_level="last").photos, key=lambda photo: photo.digest)  # a shuffle
     taught, classifier = photos[:-DISTINCT][:examples], TaughtClassifier(open_model("builtin"))
     assert len(taught) == examples, f"{data} has too few photos"
     classifier.teach([photo.path for photo in taught], [photo.labels[0] for photo in taught])
@@ -53,7 +53,7 @@ def fill(path: Path, data: Path, examples: int, results: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--examples", type=int, nargs="+", default=[25, 250])
+    parser.add_argument("--examples", type=int, nargs="+", default=[25, 100, 250])
     parser.add_argument("--results", type=int, default=2000)
     options = parser.parse_args()
     print_header("examples", "results", "opening the page, s", "median correction, s", "slowest correction, s")

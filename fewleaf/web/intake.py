@@ -1,4 +1,4 @@
-"""What the page keeps of an uploaded file: pixels and an embedding, and never the file with its EXIF."""
+"""What the page keeps of an uploaded file: pixels, an embedding and its `Example`, and never the file itself."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

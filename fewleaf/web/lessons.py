@@ -114,8 +114,8 @@ class Draft:
         self.listed, self.text = {number: not listed for number, listed in change.listed.items()}, change.text
 
     def _find(self, name: str) -> Any:
-        alike = [label for label in self.classes if folded(name_of(label)) == folded(name_of(name))]
-        return min(alike, key=lambda label: str(label) != name, default=None)
+        alike = [label for label in self.classes if folded(name_of(as_text(label))) == folded(name_of(name))]
+        return min(alike, key=lambda label: as_text(label) != name, default=None)
 
     def _existing(self, name: str) -> Any:
         if (label := self._find(name)) is None:
@@ -140,11 +140,16 @@ class Draft:
 
 def page_classes(classifier: TaughtClassifier, names: Sequence[str]) -> list[Any]:
     """In the order in which they were made, so that a class keeps its place and its key."""
-    taught = {str(label): label for label in classifier.classes}
+    taught = {as_text(label): label for label in classifier.classes}
     spelled = {folded(name): name for name in taught}
     numbered = not all(isinstance(label, str) for label in taught.values())
     ordered = dict.fromkeys([*(name if name in taught else spelled.get(folded(name), name) for name in names), *taught])
     return [taught.get(name, int(name) if numbered and name.isdecimal() else name) for name in ordered]
+
+
+def as_text(label: Any) -> str:
+    """A class may be a number, or a folder's name that is not UTF-8, which neither SQLite nor a form can carry."""
+    return str(label).encode(errors="backslashreplace").decode()
 
 
 def counted(names: Sequence[str]) -> str:

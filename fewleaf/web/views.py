@@ -16,7 +16,7 @@ from fewleaf.errors import FewleafError, some
 from fewleaf.model.classifier import UNKNOWN, Diagnosis
 from fewleaf.parallel import batched
 from fewleaf.report.rows import DIAGNOSIS_COLUMNS, csv_encoding, csv_writer, diagnosis_row
-from fewleaf.web.lessons import page_classes
+from fewleaf.web.lessons import as_text, page_classes
 from fewleaf.web.workspace import Workspace
 
 SUGGESTIONS = 12
@@ -28,13 +28,13 @@ def state(workspace: Workspace) -> dict[str, Any]:
         results, names, awaited = store.results(), store.class_names(), store.awaited()
         undoable = [{"change": key, "text": c.text} for key, c in workspace.history.items() if not c.is_undo]
         versions = {"version": workspace.version, "lesson": workspace.lesson}
-    answers = {example.digest: {"label": str(example.label), "taught": True} for example in classifier.examples}
+    answers = _known_answers(classifier)
     if classifier.calibration:
-        digests = list({result.digest for result in results if result.digest} - answers.keys())
-        answers |= zip(digests, _answers(classifier, [store.embeddings[digest] for digest in digests]), strict=True)
-    classes: dict[str, list] = {str(label): [] for label in page_classes(classifier, names)}
+        new = [result.digest for result in results if result.digest and result.digest not in answers]
+        answers |= zip(new, _answers(classifier, [store.embeddings[digest] for digest in new]), strict=True)
+    classes: dict[str, list] = {as_text(label): [] for label in page_classes(classifier, names)}
     for example in classifier.examples:
-        classes[str(example.label)].append({"digest": example.digest, "name": example.name})
+        classes[as_text(example.label)].append({"digest": example.digest, "name": example.name})
     return versions | {
         "file": workspace.path.name,
         "classes": [{"name": name, "photos": photos} for name, photos in classes.items()],
@@ -58,9 +58,9 @@ def details(workspace: Workspace, digest: str) -> dict[str, Any]:
     chances = sorted(classifier.diagnosis_of(embedding).probabilities.items(), key=lambda pair: -pair[1])
     nearest = [example for example in classifier.nearest(embedding, 4) if example.digest != digest][:3]
     return found | {
-        "chances": [{"label": str(label), "chance": chance} for label, chance in chances[:3]],
+        "chances": [{"label": as_text(label), "chance": chance} for label, chance in chances[:3]],
         "nearest": [
-            {"digest": example.digest, "name": example.name, "label": str(example.label)} for example in nearest
+            {"digest": example.digest, "name": example.name, "label": as_text(example.label)} for example in nearest
         ],
     }
 
@@ -92,11 +92,17 @@ def spreadsheet(workspace: Workspace) -> bytes:
 @torch.no_grad()
 def _answers(classifier: TaughtClassifier, embeddings: Sequence[Tensor]) -> Iterator[dict[str, Any]]:
     """`diagnosis_of` for thousands at once. `unknown` gets no confidence, since its own is not a chance."""
-    names = [str(label) for label in classifier.classes]
+    names = [as_text(label) for label in classifier.classes]
     for part in batched(embeddings, 512):
         _, answers, confidence = classifier.decide(torch.stack(part))
         for known, at, sure in zip(*(each.tolist() for each in (*answers.byte().max(-1), confidence)), strict=True):
             yield {"label": names[at], "confidence": round(sure, 4)} if known else {"label": UNKNOWN}
+
+
+@lru_cache(1)
+def _known_answers(classifier: TaughtClassifier) -> dict[str, dict[str, Any]]:
+    """By digest. `state` adds to them, so that a long upload answers for each photo once."""
+    return {example.digest: {"label": as_text(example.label), "taught": True} for example in classifier.examples}
 
 
 @lru_cache(1)

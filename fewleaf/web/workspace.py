@@ -21,7 +21,7 @@ from fewleaf.model.stored import tensors_digest
 from fewleaf.parallel import batched
 from fewleaf.progress import track
 from fewleaf.web.intake import Upload, take_in
-from fewleaf.web.lessons import Change, Draft, Lesson, counted
+from fewleaf.web.lessons import Change, Draft, Lesson, as_text, counted
 from fewleaf.web.store import Store
 
 MAX_RESULTS, MAX_UNDO = 10_000, 100
@@ -152,7 +152,7 @@ class Workspace:
             earlier = Draft.of(self.classifier, self.store.class_names())
             step(draft := Draft(dict(earlier.lessons), list(earlier.classes)))
             change = replace(draft.since(earlier), is_undo=is_undo)
-            self.store.set_class_names([str(label) for label in draft.classes])
+            self.store.set_class_names([as_text(label) for label in draft.classes])
             self.store.set_listed(draft.listed)
             if change.after or not self.path.exists():
                 self._save(list(draft.lessons.values()))
@@ -171,7 +171,13 @@ class Workspace:
         self.classifier, self._saved = changed, self._stamp()
 
     def _load(self) -> TaughtClassifier:
-        return TaughtClassifier.load(self.path, self._device)
+        classifier = TaughtClassifier.load(self.path, self._device)
+        if classifier.multi_label:
+            raise FewleafError(
+                f"{self.path.name} gives several labels a photo, and the page only one. "
+                "Teach it with `fewleaf fit --add`, and use it with `fewleaf predict`."
+            )
+        return classifier
 
     def _stamp(self) -> bytes:
         return stamp_of(self.path) if self.path.exists() else b""

@@ -17,6 +17,7 @@ from fewleaf import FewShotClassifier
 from fewleaf.data.photos import digest_of
 from fewleaf.data.walk import photos_under
 from fewleaf.diagnosis import classifiers
+from fewleaf.diagnosis.examples import make_examples
 from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.errors import FewleafError
 from fewleaf.web.app import MAX_UPLOAD, create_app
@@ -209,7 +210,51 @@ def test_classes_that_are_numbers_stay_numbers():
         assert saved_counts() == {1: 2, 7: 2}
 
 
-def test_the_store_is_private_holds_no_exif_and_is_no_photo(target):
+def test_a_class_whose_name_is_not_utf8_stays_one_class():
+    FewShotClassifier(TINY_VIT).fit(make_photos(Path(), "1.jpg", "2.jpg"), ["sain", "br\udcfblure"]).save(PATH)
+    with opened() as client:
+        send(client, make_photos(Path(), "3.jpg"), next(iter(shown_counts(client).keys() - {"sain"})))
+    assert saved_counts() == {"sain": 1, "br\udcfblure": 2}
+
+
+def test_a_lesson_keeps_what_else_the_classifier_holds(client, cli):
+    teach_two(client)
+    make_photos(Path("card"), *(f"{n}.jpg" for n in range(6)))
+    cli("fit", "--add", PATH, "--unlabelled", "card", "--unknown", "off")
+    before = PATH.read_bytes()
+    deletion = client.delete("/classes", data={"name": "rust"}).json["change"]
+    stored = TaughtClassifier.load(PATH)
+    assert (stored.classes, len(stored.unlabelled.digests), stored.unknown) == (["healthy"], 6, "off")
+    client.post("/undo", data={"change": deletion})
+    assert PATH.read_bytes() == before
+
+
+def test_a_classifier_with_several_labels_a_photo_is_refused_and_left(cli):
+    with opened() as client:
+        teach_two(client)
+        several = TaughtClassifier.load(PATH)
+        several.allow_several_labels()
+        several.save(PATH)
+        before = PATH.read_bytes()
+        for reply in (client.get("/state"), client.delete("/classes", data={"name": "rust"})):
+            assert "several labels" in reply.json["error"]
+    assert "several labels" in cli("serve", "--no-browser", status=1).err
+    assert PATH.read_bytes() == before
+
+
+def test_a_photo_labelled_after_a_restart_is_the_example_that_fit_would_make(target):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = "2026:06:01 09:30:00"
+    Image.open(target / "rust/000.jpg").save("a.jpg", exif=exif)
+    with opened() as client:
+        send(client, ["a.jpg"])
+    with opened() as client:
+        client.post("/lessons", data={"digest": digest_of("a.jpg"), "label": "rust"})
+    (example,) = TaughtClassifier.load(PATH).examples
+    assert example.taken and [example] == make_examples(["a.jpg"], ["rust"], [""]).examples
+
+
+def test_the_store_is_private_holds_no_position_or_camera_and_is_no_photo(target):
     exif = Image.Exif()
     exif[0x010F], exif[0x0112], exif.get_ifd(0x8825)[18] = "a camera's maker", 6, "a secret datum"
     Image.open(target / "rust/000.jpg").resize((300, 200)).save("a.jpg", exif=exif, comment="a remark")

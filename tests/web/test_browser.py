@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import socket
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -63,9 +64,12 @@ def prepared(tmp_path_factory, target):
     Image.open(target / "rust/007.jpg").resize((1200, 600)).save(folder / "wide.jpg")
     Image.new("RGB", (80, 80), "grey").save(folder / "grey.jpg")
     (folder / "bad.jpg").write_text("text")
-    lessons = [(f"{name}/00{n}.jpg", name) for name in TAUGHT for n in range(4)]
-    listed = [(f"{name}/00{n}.jpg", "") for name in TAUGHT for n in (4, 5)]
-    uploads = [Upload(name, (target / name).read_bytes(), label) for name, label in lessons + listed]
+    uploads, exif = [], Image.Exif()
+    for label, number in product(TAUGHT, range(6)):
+        exif.get_ifd(0x8769)[0x9003] = f"2026:06:1{number} 09:00:00"  # or leaves so alike would be one sitting's
+        name = f"{label}/00{number}.jpg"
+        Image.open(target / name).save(file := io.BytesIO(), "JPEG", quality=90, exif=exif)
+        uploads.append(Upload(name, file.getvalue(), label if number < TAUGHT[label] else ""))
     uploads += [Upload(name, (folder / name).read_bytes()) for name in ("wide.jpg", "grey.jpg", "bad.jpg")]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FEWLEAF_PRECISION", "fp32")

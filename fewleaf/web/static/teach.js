@@ -27,7 +27,7 @@ function createCard({ name }) {
 function updateCard(card, { name, digit, examples }) {
   const accuracy = state.trust?.classes.find((row) => String(row.class) === name)?.leave_one_out_accuracy ?? null;
   const weak = accuracy !== null && accuracy < WEAK;
-  // Where the examples can't tell the accuracy, a high score only shows that they are alike.
+  // Where the examples can't tell the accuracy, a high score shows only that they are alike.
   const telling = weak || (accuracy !== null && state.trust.expected_accuracy !== null);
   const score = telling ? ` · ${percent(accuracy)} right when left out` : "";
   $(".swatch", colour(card, name)).textContent = digit;
