@@ -65,7 +65,7 @@ function describe({ labels, runnerUp, chances, error }, isWaiting) {
   if (error) return ["failed", "Can't be read", sentence(error)];
   if (!labels) return isWaiting ? ["waiting", "Waiting…", ""] : ["failed", "Not diagnosed", sentence(UNFINISHED)];
   if (labels.length) return ["answered", labels.join(" + "), runnerUp ? `Runner-up: ${runnerUp}` : ""];
-  const cause = chances.length ? "No class is likely enough." : "Unlike the photos it was taught.";
+  const cause = chances.length ? "No class fits." : "Unlike the photos it was taught.";
   return ["unknown", "unknown", `${cause} Closest: ${runnerUp}`];
 }
 
