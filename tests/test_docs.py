@@ -69,7 +69,7 @@ def test_code_blocks_run(page, shrunk, cli):
                 assert program in ("fewleaf", "make")  # .ci/run runs the make targets
                 if program == "fewleaf":
                     cli(*arguments)
-        else:  # these need Windows or a cluster
+        elif language != "text":  # these need Windows or a cluster
             assert language in ("bat", "slurm")
             for arguments in re.findall(r"fewleaf (.*)", code):
                 build_parser().parse_args(shlex.split(arguments))

@@ -15,8 +15,11 @@ _MARGIN = 0.08  # a tight crop cuts off lesions on the leaf's edge
 def read_square(photo: PhotoLike, size: int, crop: str = "none") -> np.ndarray:
     """(size, size, 3) uint8. By default the photo is squashed, since a crop can cut the lesion off."""
     image = read_photo(photo, 2 * size if crop == "leaf" else size)
-    box = leaf_box(image) if crop == "leaf" else centre_box(image) if crop == "centre" else None
-    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=3))
+    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, crop_box(image, crop), reducing_gap=3))
+
+
+def crop_box(image: Image.Image, crop: str) -> tuple[float, float, float, float] | None:
+    return leaf_box(image) if crop == "leaf" else centre_box(image) if crop == "centre" else None
 
 
 def centre_box(image: Image.Image) -> tuple[float, float, float, float]:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import torch
+from PIL import Image
 from torch.nn import functional as F
 
 from fewleaf.model.classifier import Classifier
@@ -35,6 +36,12 @@ def heat_map(classifier: Classifier, pixels: np.ndarray) -> np.ndarray:
 
 
 def overlay(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:
-    """The photo dimmed where it played no part, and magenta, which no leaf is, where it did."""
-    strength = heat[..., None] ** 0.7
+    """The photo, of any size, dimmed where it played no part, and magenta, which no leaf is, where it did."""
+    stretched = Image.fromarray(heat.astype(np.float32)).resize(pixels.shape[1::-1], Image.Resampling.BILINEAR)
+    strength = np.asarray(stretched)[..., None] ** 0.5
     return (pixels * (0.6 + 0.1 * strength) + np.array([200, 0, 200]) * strength).clip(0, 255).astype(np.uint8)
+
+
+def colour_key() -> np.ndarray:
+    """A strip of leaf green, under no heat at the left and the most at the right."""
+    return overlay(np.full((20, 320, 3), (70, 135, 60), np.uint8), np.linspace(0, 1, 320)[None] ** 2)

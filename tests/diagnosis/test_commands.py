@@ -57,7 +57,7 @@ def test_names_stay_text_in_spreadsheets_and_pages(target, cli):
     page = Path("page/index.html").read_text()
     assert "<script>" not in page
     assert "&lt;script&gt;$x" in page
-    assert page.count("<img") == 5
+    assert page.count("<img") == 6
 
 
 def test_test_leaves_out_what_was_taught_and_counts_unknown(saved, target, cli):
