@@ -117,6 +117,15 @@ def exif_turn(photo: StrPath) -> Image.Transpose | None:
         return _turn(image) if image else None
 
 
+def pixel_count(photo: PhotoLike) -> int:
+    """Of a readable photo at its full size."""
+    if isinstance(photo, np.ndarray):
+        return photo.shape[0] * photo.shape[1]
+    with _opened(photo) as source:
+        image: Any = source if isinstance(source, Image.Image) else _identify(source)
+        return image.width * image.height
+
+
 def exif_tags(photo: PhotoLike, group: int) -> dict[int, Any]:
     """One group of tags, from the file's header. Empty if there is none, or if it is damaged."""
     with suppress(UnreadablePhoto), _opened(photo) as source:

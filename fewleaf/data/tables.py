@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -15,13 +16,17 @@ from fewleaf.data.photos import SUFFIXES
 from fewleaf.data.walk import photos_under
 from fewleaf.errors import FewleafError, some
 
-_PHOTO_HEADER = re.compile(r"(image|img|photo|picture|file|path)s?(id|name|path|file|filename)?")
+PHOTO_HEADER = re.compile(r"(image|img|photo|picture|file|path)s?(id|name|path|file|filename)?")
 _UNIT = re.compile(r"[-–%]|\(.*\)|\[.*\]|\w{1,4}(/| or )\w{1,5}|text|string|integer|bool(ean)?", re.IGNORECASE)
 _LABEL_STUDIO = re.compile(r"(?:https?://[^/]+)?/data/(?:upload/\d+/([\da-f]{8}-(.+))|local-files/\?d=(.+))")
 
 
 class NotAPhotoTable(FewleafError):
     """The file lists no photos."""
+
+
+class OurSummary(NotAPhotoTable):
+    """Its columns `photos` and `class` must not pass for photos and their labels."""
 
 
 class Table(NamedTuple):
@@ -53,14 +58,17 @@ class Table(NamedTuple):
         return [finder.find(cell, row[0]) for row, cell in zip(self.rows, self.cells(self.photo_column), strict=True)]
 
 
-def read_table(path: Path, encoding: str | None = None) -> Table:
+def read_table(path: Path, encoding: str | None = None, heads: re.Pattern = PHOTO_HEADER) -> Table:
+    """`heads` is a header by which the header row is known, as `bare_name` spells it."""
     readings, guessed = sheets.readings(path, encoding)
-    tables = [table for rows in readings if (table := _table_in(path, rows))]
+    tables = [table for rows in readings if (table := _table_in(path, rows, heads))]
     if not tables:
         raise NotAPhotoTable(f"{path} has no column of photos beside another column. Head the photos `image`.")
     if path.suffix.lower() == ".xlsx" and len(tables) > 1:
         raise FewleafError(f"{path} lists photos on {len(tables)} sheets. Keep them on one.")
     table = max(tables, key=lambda table: sum(map(names_photo, table.cells(table.photo_column))))
+    if {"photos", "cilow", "cihigh", "unreadable"} <= set(table.keys):
+        raise OurSummary(f"{path} is fewleaf's own summary of a trial, and lists no photos.")
     for number, row in table.rows:
         if any(row[len(table.header) :]):
             raise FewleafError(f"{path}, row {number}: more cells than the header has. Put the label in quotes.")
@@ -69,11 +77,18 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
     return table._replace(guessed_encoding=guessed)
 
 
+def path_from(table: Path, photo: Path) -> Path:
+    """How a table at that place should name a photo."""
+    with suppress(ValueError):  # on another drive
+        return Path(os.path.relpath(photo, table.parent))
+    return photo.absolute()
+
+
 def names_photo(cell: str) -> bool:
     return cell[cell.rfind(".") :].lower() in SUFFIXES
 
 
-def _table_in(path: Path, rows: sheets.Rows) -> Table | None:
+def _table_in(path: Path, rows: sheets.Rows, heads: re.Pattern) -> Table | None:
     """The header is the row that heads a photo column, or else the one above the first photo's name."""
     header_at = column = None
     for at, (_, cells) in enumerate(rows[:50]):
@@ -85,7 +100,9 @@ def _table_in(path: Path, rows: sheets.Rows) -> Table | None:
                 return Table(path, header, rows[at:], named[0]) if len(cells) == 2 else None
             header_at, column = at - 1 if header_at is None else header_at, named[0]
             break
-        if headed := [index for index, cell in enumerate(cells) if _PHOTO_HEADER.fullmatch(bare_name(cell))]:
+        headed = [index for index, cell in enumerate(cells) if heads.fullmatch(bare_name(cell))]
+        # What came before was a title only if this row is wider, or follows it at once.
+        if headed and (header_at in (None, at - 1) or sum(map(bool, cells)) > sum(map(bool, rows[header_at or 0][1]))):
             header_at, column = at, headed[0]
     if header_at is None or column is None:
         return None

@@ -14,6 +14,8 @@ from fewleaf.model.classifier import Diagnosis
 Write = Callable[[Mapping[str, Any]], object]
 DIAGNOSIS_COLUMNS = ["path", "label", "confidence", "runner_up", "error"]
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")  # Excel also starts a cell at ";" in many locales
+_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+")
+_DEGREES = ("latitude", "longitude")  # four decimals would be 11 m, which is wider than a plot
 
 
 def diagnosis_row(path: object, diagnosis: Diagnosis) -> dict[str, Any]:
@@ -22,19 +24,19 @@ def diagnosis_row(path: object, diagnosis: Diagnosis) -> dict[str, Any]:
     return row | {f"p_{name}": chance for name, chance in diagnosis.probabilities.items()}
 
 
-def cell(value: object) -> object:
+def cell(value: object, decimals: int = 4) -> object:
     """Text that a spreadsheet would run as a formula is defused: a path gets ./ in front, anything else a quote."""
     if isinstance(value, Path):
         value = f"./{value}" if _FORMULA.match(str(value)) else str(value)
     if isinstance(value, float):
-        return f"{value:.4f}"
-    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
+        return f"{value:.{decimals}f}"
+    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) and not _NUMBER.fullmatch(value) else value
 
 
 def csv_writer(file: IO[str], columns: Sequence[str]) -> Write:
     writer = csv.writer(file)
     writer.writerow(map(cell, columns))
-    return lambda row: writer.writerow(cell(row.get(column)) for column in columns)
+    return lambda row: writer.writerow(cell(row.get(column), 6 if column in _DEGREES else 4) for column in columns)
 
 
 def csv_encoding(names: Iterable[object]) -> str:
@@ -50,6 +52,12 @@ def csv_file(path: StrPath, columns: Sequence[str], names: Iterable[object]) -> 
         scratch.open("w", encoding=csv_encoding(names), errors="backslashreplace", newline="") as file,
     ):
         yield csv_writer(file, columns)
+
+
+def write_csv(path: StrPath, records: Sequence[Mapping[str, Any]]) -> None:
+    with csv_file(path, list(records[0]), [*records[0], *(each for row in records for each in row.values())]) as write:
+        for record in records:
+            write(record)
 
 
 @contextmanager

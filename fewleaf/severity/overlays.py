@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy.ndimage import binary_dilation
 
 from fewleaf.data.photos import PhotoLike, digest_of, read_photo
 from fewleaf.files import atomic
 from fewleaf.outputs import OVERLAY, Kind, check_file
 from fewleaf.severity.masks import LEAF, SYMPTOM
+from fewleaf.severity.measurement import Leaf
 
 
 def overlay_paths(photos: Sequence[Path], folder: Path, overwrite: bool) -> dict[Path, Path]:
@@ -24,18 +25,22 @@ def overlay_paths(photos: Sequence[Path], folder: Path, overwrite: bool) -> dict
     return places
 
 
-def write_overlay(photo: Path, mask: np.ndarray, place: Path) -> None:
+def write_overlay(photo: Path, mask: np.ndarray, place: Path, numbered: Sequence[Leaf] = ()) -> None:
     with atomic(place) as scratch:
-        overlay(photo, mask).save(scratch, "JPEG", quality=90, comment=digest_of(photo))
+        overlay(photo, mask, numbered).save(scratch, "JPEG", quality=90, comment=digest_of(photo))
 
 
-def overlay(photo: PhotoLike, mask: np.ndarray) -> Image.Image:
+def overlay(photo: PhotoLike, mask: np.ndarray, numbered: Sequence[Leaf] = ()) -> Image.Image:
     """At twice the mask's size: the background dimmed, and symptoms outlined in magenta so that they stay visible."""
     size = (2 * mask.shape[1], 2 * mask.shape[0])
     pixels, mask = np.array(read_photo(photo, min(size)).resize(size)), mask.repeat(2, 0).repeat(2, 1)
     pixels[mask < LEAF] //= 3
     pixels[binary_dilation(mask == SYMPTOM, iterations=2) & (mask != SYMPTOM)] = (255, 0, 255)
-    return Image.fromarray(pixels)
+    image = Image.fromarray(pixels)
+    for number, leaf in enumerate(numbered, 1):
+        centre = leaf.leaf_x * size[0], leaf.leaf_y * size[1]
+        ImageDraw.Draw(image).text(centre, str(number), anchor="mm", font_size=20, stroke_width=2, stroke_fill="black")
+    return image
 
 
 def _shows(photo: Path, place: Path) -> bool:

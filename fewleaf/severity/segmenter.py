@@ -5,44 +5,48 @@ settles each pixel from that and from its colour relative to the rest of the sam
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
+from itertools import tee
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from PIL import Image
+from scipy.ndimage import binary_opening
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.optim.adamw import adamw
 
 from fewleaf.backbones import EncoderSpec
-from fewleaf.data.photos import PhotoLike, UnreadablePhoto, read_photo
-from fewleaf.errors import FewleafError, require_at_least
+from fewleaf.data.photos import PhotoLike, UnreadablePhoto, as_bytes, pixel_count, read_photo
+from fewleaf.errors import FewleafError, option, require_at_least
 from fewleaf.files import StrPath
 from fewleaf.model.encoder import Encoder
 from fewleaf.model.runtime import choose_runtime, seeded
 from fewleaf.model.streaming import as_images
+from fewleaf.parallel import THREADS, batched, thread_map
 from fewleaf.progress import track
-from fewleaf.severity.masks import BACKGROUND, SYMPTOM, read_mask, support_pairs
+from fewleaf.severity.masks import BACKGROUND, LEAF, SYMPTOM, read_mask, support_pairs
+from fewleaf.severity.measurement import NO_LEAF, Measurement, lesion_sizes
 
 MAX_MASKS = 200
-NO_LEAF = "no leaf found"
-_INPUT, _WORKING_PIXELS = 448, 384 * 192
-_RIDGE, _STEPS, _BATCH, _NOISE = 1.0, 200, 1024, 0.1
+_INPUT, _WORKING_PIXELS = 288, 384 * 192
+_RIDGE, _STEPS, _BATCH, _NOISE, _DECAY = 2.0, 300, 1024, 0.1, 0.5
 _LEAST_LEAF, _LEAST_LIKENESS = 0.01, 0.7
 
 
-@dataclass(frozen=True)
-class Measurement:
-    severity: float | None = None  # symptom over leaf and symptom; None with an `error`
-    leaf_share: float | None = None  # of the photo
-    error: str | None = None
-    mask: np.ndarray | None = field(default=None, repr=False)  # at the working size, about 74,000 pixels
+class Read(NamedTuple):
+    square: np.ndarray  # for the encoder
+    small: np.ndarray  # at the working size
+    pixels: int  # in the file
 
 
 class Seen(NamedTuple):
     colours: Tensor  # (3, height, width) in 0..1
     patches: Tensor  # (rows, columns, dim), of unit length
+    pixels: int
 
 
 class SeverityEstimator:
@@ -56,45 +60,74 @@ class SeverityEstimator:
         pairs = support if isinstance(support, list | tuple) else support_pairs(support)  # type: ignore[arg-type]
         if len(pairs) > MAX_MASKS:
             raise FewleafError(f"{len(pairs)} masks are over the limit of {MAX_MASKS}. Five to twenty are enough.")
-        read = (read_mask(mask, photo, leaf_value) for photo, mask in pairs)
-        masks = [_working(Image.fromarray(mask), Image.Resampling.NEAREST) for mask in read]
-        labels = [torch.tensor(np.asarray(mask)).long() for mask in masks]
+        photos, labels = list(thread_map(self._read, (photo for photo, _ in pairs))), []
+        for (photo, mask), read in zip(pairs, photos, strict=True):
+            drawn = Image.fromarray(read_mask(mask, photo, leaf_value))
+            labels.append(
+                torch.tensor(np.asarray(drawn.resize(read.small.shape[1::-1], Image.Resampling.NEAREST))).long()
+            )
         counts = torch.cat([each.flatten() for each in labels]).bincount(minlength=3)
         if absent := [name for name, n in zip(("background", "leaf", "symptom"), counts, strict=True) if not n]:
             raise FewleafError(f"No mask in {pairs[0][1].parent} marks any {absent[0]}. Add one that does.")
-        photos = track(zip(pairs, masks, strict=True), "Learning from masks", len(pairs))
-        seen = [self._see(photo, mask.size) for (photo, _), mask in photos]
+        seen = list(track(self._see(photos), "Learning from masks", len(pairs)))
         self._fit_patches(seen, labels)
         with seeded(self.seed), torch.enable_grad():
             self._fit_pixels(torch.cat([self._features(each).flatten(0, 1) for each in seen]), labels, counts)
+        # Lines of symptom colour are mostly veins and the leaf's rim, unless the masks mark such fine symptoms.
+        solid = sum(int(_solid(each.numpy() == SYMPTOM).sum()) for each in labels)
+        self._drops_lines = bool(solid > 0.9 * counts[SYMPTOM])
+        sizes = [lesion_sizes(each.numpy()) / max(1, np.count_nonzero(each)) for each in labels]
+        self._least_lesion = float(np.quantile(np.concatenate(sizes), 0.1))
         return self
 
-    def measure(self, photos: Iterable[PhotoLike]) -> Iterator[Measurement]:
-        return map(self._measure, photos)
+    def measure(
+        self, photos: Iterable[PhotoLike], *, pixels_per_cm: float | None = None, dpi: float | None = None
+    ) -> Iterator[Measurement]:
+        """Either scale, in the pixels of the photos as they are given, adds areas in cm²."""
+        named, given = tee(photos)
+        found = zip(named, self._measure(given, scale_of(pixels_per_cm, dpi)), strict=True)
+        return (replace(each, path=photo) if isinstance(photo, str | PathLike) else each for photo, each in found)
+
+    def _measure(self, photos: Iterable[PhotoLike], scale: float | None) -> Iterator[Measurement]:
+        for batch in batched(thread_map(self._try_read, map(as_bytes, photos)), 4 * THREADS):
+            seen = self._see(each for each in batch if isinstance(each, Read))
+            for each in batch:
+                yield self._measurement(next(seen), scale) if isinstance(each, Read) else Measurement(error=each)
+
+    def _measurement(self, seen: Seen, scale: float | None) -> Measurement:
+        mask = self._mark(seen)
+        if np.count_nonzero(mask) < _LEAST_LEAF * mask.size or self.likeness(seen) < _LEAST_LIKENESS:
+            return Measurement(error=NO_LEAF)
+        return Measurement.of(mask, scale and seen.pixels / scale**2, self._least_lesion)
 
     @torch.no_grad()
-    def _measure(self, photo: PhotoLike) -> Measurement:
-        try:
-            seen = self._see(photo)
-        except UnreadablePhoto as error:
-            return Measurement(error=error.cause)
-        mask = self._pixels(self._features(seen)).argmax(-1)
-        leaf = (mask != BACKGROUND).sum().item()
-        if leaf < _LEAST_LEAF * mask.numel() or self.likeness(seen) < _LEAST_LIKENESS:
-            return Measurement(error=NO_LEAF)
-        return Measurement((mask == SYMPTOM).sum().item() / leaf, leaf / mask.numel(), mask=mask.byte().numpy())
+    def _mark(self, seen: Seen) -> np.ndarray:
+        mask = self._pixels(self._features(seen)).numpy().argmax(-1).astype(np.uint8)
+        if self._drops_lines:
+            mask[(mask == SYMPTOM) & ~_solid(mask == SYMPTOM)] = LEAF
+        return mask
 
     def likeness(self, seen: Seen) -> float:
         """How far the patches taken for leaf resemble the support's leaves: 0 as its backgrounds do, 1 fully."""
         patches = seen.patches[self._rough(seen.patches)[..., BACKGROUND] < 0.5]
         return (patches.mean(0) @ self._leaf_direction).item() if len(patches) else 0.0
 
-    def _see(self, photo: PhotoLike, size: tuple[int, int] | None = None) -> Seen:
-        image = read_photo(photo, _INPUT)
-        tokens = self.encoder.infer(as_images(torch.tensor(self.encoder.read(image)[None])), "tokens")
-        patches = F.normalize(tokens[0, 1:].float().cpu()).unflatten(0, (_INPUT // 16, -1))
-        small = image.resize(size) if size else _working(image, Image.Resampling.BICUBIC)
-        return Seen(as_images(torch.tensor(np.asarray(small)[None]))[0], patches)
+    def _read(self, photo: PhotoLike) -> Read:
+        image = read_photo(photo, 2 * _INPUT)
+        return Read(self.encoder.read(image), np.asarray(_working(image)), pixel_count(photo))
+
+    def _try_read(self, photo: PhotoLike) -> Read | str:
+        try:
+            return self._read(photo)
+        except UnreadablePhoto as error:
+            return error.cause
+
+    def _see(self, photos: Iterable[Read]) -> Iterator[Seen]:
+        for batch in batched(photos, 4 * THREADS):
+            tokens = self.encoder.infer(as_images(torch.tensor(np.stack([each.square for each in batch]))), "tokens")
+            for each, own in zip(batch, tokens.float().cpu(), strict=True):
+                patches = F.normalize(own[1:]).unflatten(0, (_INPUT // 16, -1))
+                yield Seen(as_images(torch.tensor(each.small[None]))[0], patches, each.pixels)
 
     def _fit_patches(self, seen: list[Seen], labels: list[Tensor]) -> None:
         grid = seen[0].patches.shape[0], seen[0].patches.shape[1]
@@ -115,32 +148,46 @@ class SeverityEstimator:
         return patches @ self._weights + self._offset
 
     def _features(self, seen: Seen) -> Tensor:
-        """(height, width, 12)."""
+        """(height, width, 10): colour against the leaf's and against its surroundings', redness, and the rough map."""
         size = seen.colours.shape[1:]
         rough = F.interpolate(self._rough(seen.patches).permute(2, 0, 1)[None], size, mode="bilinear")[0]
-        red, green, blue = logs = (seen.colours + 0.05).log()
-        colour = torch.stack([logs.mean(0), 3 * (red - green), 2 * (blue - green)])
-        leaf = rough[BACKGROUND] <= rough[BACKGROUND].min().clamp_min(0.3)
-        colour -= colour[:, leaf].median(1).values[:, None, None]
-        near = F.avg_pool2d(colour, 5, 1, 2, count_include_pad=False)
-        around = F.avg_pool2d(colour[None, :, ::4, ::4], 9, 1, 4, count_include_pad=False)
-        return torch.cat([colour, near, colour - F.interpolate(around, size, mode="bilinear")[0], 3 * rough]).permute(
-            1, 2, 0
-        )
+        red, green, blue = logs = 1.375 * (seen.colours + 0.2).log()  # the offset keeps dark lesions from spreading
+        colour = torch.stack([logs.mean(0), 4 * (red - green), 2 * (blue - green)])
+        background = rough[BACKGROUND, ::3, ::3]
+        usual = colour[:, ::3, ::3][:, background <= background.min().clamp_min(0.3)].median(1).values[:, None, None]
+        around = F.avg_pool2d(colour[None, :, ::4, ::4], 5, 1, 2, count_include_pad=False)
+        around = F.interpolate(around, size, mode="bilinear")[0]
+        return torch.cat([colour - usual, colour - around, colour[1:2], 3 * rough]).permute(1, 2, 0).contiguous()
 
     def _fit_pixels(self, features: Tensor, labels: list[Tensor], counts: Tensor) -> None:
         truth = torch.cat([each.flatten() for each in labels])
-        self._pixels = nn.Sequential(nn.Linear(features.shape[1], 32), nn.ReLU(), nn.Linear(32, 3))
-        optimizer = torch.optim.AdamW(self._pixels.parameters())
+        self._pixels = nn.Sequential(nn.Linear(features.shape[1], 64), nn.ReLU(inplace=True), nn.Linear(64, 3))
+        # AdamW as a function: the class imports torch's compiler, which takes longer than this whole fit.
+        weights: list[Tensor] = list(self._pixels.parameters())
+        means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
+        steps = [torch.tensor(0.0) for _ in weights]
         # Rare classes are drawn more often, which offsets missing the symptoms that no mask showed.
         for step, rows in enumerate(torch.multinomial(counts.rsqrt()[truth], _STEPS * _BATCH, True).view(_STEPS, -1)):
-            optimizer.param_groups[0]["lr"] = 0.02 * (1 - step / _STEPS)
-            optimizer.zero_grad()
             noisy = features[rows] + _NOISE * torch.randn(_BATCH, features.shape[1])
-            F.cross_entropy(self._pixels(noisy), truth[rows]).backward()
-            optimizer.step()
+            slopes = list(torch.autograd.grad(F.cross_entropy(self._pixels(noisy), truth[rows]), weights))
+            with torch.no_grad():
+                adamw(
+                    weights, slopes, means, squares, [], steps, lr=0.02 * (1 - step / _STEPS), weight_decay=_DECAY,
+                    beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, maximize=False,
+                )  # fmt: skip
 
 
-def _working(image: Image.Image, resampling: Image.Resampling) -> Image.Image:
+def scale_of(pixels_per_cm: float | None, dpi: float | None) -> float | None:
+    require_at_least(1, pixels_per_cm=pixels_per_cm, dpi=dpi)
+    if pixels_per_cm and dpi:
+        raise FewleafError(f"Give {option('pixels_per_cm')} or {option('dpi')}, not both.")
+    return dpi / 2.54 if dpi else pixels_per_cm
+
+
+def _solid(marked: np.ndarray) -> np.ndarray:
+    return binary_opening(marked, np.ones((3, 3), bool))
+
+
+def _working(image: Image.Image) -> Image.Image:
     scale = (_WORKING_PIXELS / (image.width * image.height)) ** 0.5
-    return image.resize((max(1, round(scale * image.width)), max(1, round(scale * image.height))), resampling)
+    return image.resize((max(1, round(scale * image.width)), max(1, round(scale * image.height))))
