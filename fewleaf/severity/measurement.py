@@ -39,14 +39,14 @@ class Measurement:
 
     @classmethod
     def of(cls, mask: np.ndarray, photo_cm2: float | None = None, least_lesion: float = 0) -> Self:
-        """`least_lesion` is a share of its leaf. Crumbs are cleared from the mask, so that the leaves add up to the whole."""
+        """`least_lesion` is a share of its leaf. Crumbs are cleared, so that the leaves add up to the whole."""
         parts, _ = label(mask != BACKGROUND, _TOUCHING)
         areas, boxes = np.bincount(parts.ravel())[1:], find_objects(parts)
         kept = areas >= max(_LEAST_LEAF * mask.size, _LEAST_PART * areas.max(initial=0))
         if not kept.any():
             return cls(error=NO_LEAF)
         mask = mask * np.r_[False, kept][parts]
-        order = _reading_order({at + 1: boxes[at] for at in np.flatnonzero(kept)})
+        order = _reading_order({int(at) + 1: boxes[at] for at in np.flatnonzero(kept)})
         leaves = tuple(_leaf(mask * (parts == number), photo_cm2, least_lesion) for number in order)
         whole = leaves[0] if len(leaves) == 1 else _leaf(mask, photo_cm2, least_lesion)
         return cls(whole.severity, whole.leaf_share, None, mask, leaves, whole.leaf_cm2, whole.symptom_cm2)

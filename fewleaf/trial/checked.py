@@ -103,7 +103,7 @@ def _in_folders(folder: Path, photos: Sequence[Path]) -> Said:
 
 def _classes_for(labels: set[Any], classes: Sequence[Any], source: str) -> dict[Any, Any]:
     """The class that each label means, whatever its letter case. A misspelt one would count against its own class."""
-    found = {}
+    found: dict[Any, Any] = {}
     for spell in (bare_name, folded, str):  # the closest spelling has the last word
         known = {spell(str(name)): name for name in classes}
         found |= {label: known[key] for label in labels if (key := spell(str(label))) and key in known}

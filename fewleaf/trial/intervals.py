@@ -83,7 +83,7 @@ class _Likelihood:
         parts = list(zip(self.counts, (1 - rate, rate, -1), strict=True))
 
         def gap(pull: float) -> float:
-            return sum(weight * _pulled(*counts, sinh(pull) * weight)[1] for counts, weight in parts)
+            return sum(weight * _pulled(no, yes, sinh(pull) * weight)[1] for (no, yes), weight in parts)
 
         pull = sinh(brentq(gap, -30, 30, xtol=1e-9))
         total = self.truths[0] * log(1 - rate) + self.truths[1] * log(rate)
