@@ -423,7 +423,7 @@ def test_it_starts_from_unlabelled_photos_and_suggests_which_to_label(visit, emp
     for label, following in (("rust", suggested[1]), ("scab", suggested[2])):
         page.keyboard.type(f"l{label}\n")
         expect(page.locator("#viewer-name")).to_have_text(following)
-    expect(page.locator("#verdict h3")).not_to_have_text("no label")
+    expect(page.locator("#verdict h3")).not_to_contain_text("no label")
     page.keyboard.press("Escape")
     button(page, "Suggest more").click()
     expect(page.locator("#hint")).to_contain_text("Labels for these")

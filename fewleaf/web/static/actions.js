@@ -39,7 +39,8 @@ export const actions = {
 // A button for each class. `current` is the one to mark.
 export function showLabels(parent, current) {
   const create = ({ name }) => {
-    const button = make("button", { value: name }, make("kbd", { className: "swatch", ariaHidden: true }), name);
+    const swatch = make("kbd", { className: "swatch", ariaHidden: true });
+    const button = make("button", { value: name, title: name }, swatch, make("span", {}, name));
     Object.assign(button.dataset, { act: "label", once: "" });
     return button;
   };

@@ -5,8 +5,11 @@ import { complain, toast } from "./notices.js";
 import { NoAnswer, onState, refresh, request, state } from "./server.js";
 
 const RETRY_MS = 1000;
+const PATIENCE_MS = 20_000; // for the next photos from another tab
 const batches = [];
 let stopped = false;
+let awaited; // how many, when the state last came
+let waiting = null; // a timer, while another tab seems to be sending
 
 const columns = (jobs, ...fields) => Object.fromEntries(fields.map((field) => [field, jobs.map((job) => job[field])]));
 
@@ -18,9 +21,11 @@ export async function upload(given) {
   if (!jobs.length) return;
   await request("POST", "/awaited", columns(jobs, "name", "label"));
   if (batches.push({ jobs, sent: 0, id: String(Math.random()) }) > 1) return render();
-  for (stopped = false; batches.length; batches.shift())
+  for (stopped = false; batches.length; batches.shift()) {
     await send(batches[0]).catch((error) => complain(error.message));
-  await refresh().finally(render);
+    await refresh().catch(() => {}); // the poll reports it
+  }
+  render();
 }
 
 async function send(batch) {
@@ -62,16 +67,29 @@ function render() {
   const sum = (count) => batches.reduce((total, batch) => total + count(batch), 0);
   const [value, max] = [sum((batch) => batch.sent), sum((batch) => batch.jobs.length)];
   const { count, names } = state.awaited;
+  if (batches.length) waiting = null;
   $("#sending").hidden = !batches.length;
   $("#sending p").textContent = `Added ${value.toLocaleString("en")} of ${photos(max)}`;
   Object.assign($("#sending progress"), { max: max || 1, value });
   $("#awaited").hidden = !count || batches.length > 0;
-  $("#awaited p").textContent =
-    `${photos(count)} did not arrive: ${names}. ` +
-    "Unless another tab is still sending, add them all again. Those already here are skipped.";
+  $("#awaited").classList.toggle("warning", !waiting);
+  $("#awaited button").hidden = Boolean(waiting);
+  const advice = "Unless another tab is sending them, add the same files again. None is added twice.";
+  const text = waiting ? `Waiting for ${photos(count)}` : `${photos(count)} did not arrive: ${names}. ${advice}`;
+  if ($("#awaited p").textContent !== text) $("#awaited p").textContent = text;
 }
 
-onState(render);
+onState(() => {
+  if (awaited !== undefined && awaited !== state.awaited.count && !batches.length) {
+    clearTimeout(waiting);
+    waiting = setTimeout(() => {
+      waiting = null;
+      render();
+    }, PATIENCE_MS);
+  }
+  awaited = state.awaited.count;
+  render();
+});
 $("#sending button").onclick = () => (stopped = true);
 $("#awaited button").onclick = () => request("DELETE", "/awaited").then(refresh, (error) => complain(error.message));
 addEventListener("beforeunload", (event) => batches.length && event.preventDefault());

@@ -60,7 +60,8 @@ function render() {
   $("#position").textContent = `${at + 1} of ${items.length}`;
   $("#previous").ariaDisabled = at === 0;
   $("#next").ariaDisabled = at === items.length - 1;
-  $("#verdict h3").textContent = [answerOf(item), remarkOn(item)].filter(Boolean).join(" · ");
+  $("#verdict span").textContent = $("#verdict h3").title = answerOf(item);
+  $("#verdict span + span").textContent = remarkOn(item);
   $("#verdict p").textContent = explain(item, items[at].reason);
   $("#labelling h4").textContent = item.taught ? "Move it to" : "Teach it as";
   showLabels($(".labels", dialog), item.label);
