@@ -67,7 +67,8 @@ class Draft:
             self.text = f"Added the class {label}"
         return label
 
-    def teach(self, lessons: Iterable[Lesson]) -> None:
+    def teach(self, lessons: Iterable[Lesson]) -> list[Example]:
+        """Gives the examples that gave way, as copies of these photos under another label."""
         new = {lesson.example.digest: lesson for lesson in lessons}
         held = [lesson.example for digest, lesson in self.lessons.items() if digest not in new]
         examples = [lesson.example for lesson in new.values()]
@@ -79,6 +80,23 @@ class Draft:
         self.text = f"Taught {counted([e.name for e in examples])} as {some(dict.fromkeys(e.label for e in examples))}"
         if copies:
             self.text += f", and dropped a copy with another label ({some(example.name for example in copies)})"
+        return copies
+
+    def teach_part(self, lessons: Iterable[Lesson], earlier: Change | None) -> list[str]:
+        """A part of an upload, with its labels as typed. Gives what the user must hear of photos labelled two ways."""
+        labels = {digest: _label(lesson) for digest, lesson in earlier.after.items() if lesson} if earlier else {}
+        agreed, problems = [], []
+        for lesson in lessons:
+            label = self.add_class(lesson.example.label)
+            if (first := labels.setdefault(lesson.example.digest, label)) == label:
+                agreed.append(lesson.labelled(label))
+            else:
+                problems.append(f"{lesson.example.name}: not taught as {label}, since the same photo came as {first}")
+        for copy in self.teach(agreed):
+            problems.append(f"{copy.name}: no longer taught as {copy.label}, since a copy came with another label")
+        if earlier:
+            self.text = f"Taught {len(labels.keys() & self.lessons.keys()):,} photos"
+        return problems
 
     def forget(self, digests: Iterable[str]) -> None:
         gone = [self.lessons.pop(digest).example.name for digest in digests if digest in self.lessons]

@@ -77,23 +77,9 @@ class Workspace:
     def receive(self, uploads: Sequence[Upload], batch: str = "") -> dict:
         """Teaches the photos that have a label, and lists the rest for review. Sending one again changes nothing."""
         arrivals = take_in(uploads, self.classifier.encoder)  # the slow part, which keeps no correction waiting
-        to_teach = [(each.photo, each.label) for each in arrivals if each.label and each.photo]
-        problems = [f"{each.name}: {each.error}" for each in arrivals if each.label and each.error]
-
-        def teach(draft: Draft) -> None:
-            lessons, earlier = [], self.history.get(batch)
-            labels = {key: new.example.label for key, new in earlier.after.items() if new} if earlier else {}
-            for (example, embedding, *_), name in to_teach:
-                label = draft.add_class(name)
-                if (first := labels.setdefault(example.digest, label)) == label:
-                    lessons.append(Lesson(example, embedding).labelled(label))
-                else:
-                    problems.append(f"{example.name}: not taught as {label}, since the same photo came as {first}")
-            draft.teach(lessons)
-            if earlier:
-                draft.text = f"Taught {len(labels):,} photos"
-
+        to_teach = [Lesson(*each.photo[:2]).labelled(each.label) for each in arrivals if each.label and each.photo]
         to_list = [each for each in arrivals if not each.label]
+        problems = [f"{each.name}: {each.error}" for each in arrivals if each.label and each.error]
         with self.lock, self.store.database:
             if to_list and self.store.count_results() + len(to_list) > MAX_RESULTS:
                 raise FewleafError(f"The list holds {MAX_RESULTS:,} photos at most. Download the CSV and clear it.")
@@ -101,11 +87,15 @@ class Workspace:
                 if each.photo:
                     self.store.keep(each.photo, self._model)
             repeated = sum(not self.store.add_result(each) for each in to_list)
+
+        def teach(draft: Draft) -> None:
+            problems.extend(draft.teach_part(to_teach, self.history.get(batch)))
+
         # The first photos save even an empty classifier, which holds on to the model that embedded them.
         change = self.edit(teach, batch=batch) if to_teach or not self._saved else {}
         with self.lock, self.store.database:
             self.store.stop_expecting((each.name, each.label) for each in arrivals)
-        return change | {"problems": problems, "repeated": repeated}
+        return change | {"problems": problems, "repeated": repeated + (0 if change or problems else len(to_teach))}
 
     def label(self, digests_and_names: Sequence[tuple[str, str]]) -> dict:
         """Teaches listed photos, or moves taught ones, each to its class."""

@@ -188,7 +188,7 @@ def test_a_photo_under_two_labels_is_never_settled_in_silence(client, target):
     send(client, [photo], "rust", batch="one drop")
     assert "came as rust" in send(client, [photo], "scab", batch="one drop").json["problems"][0]
     Image.open(photo).resize((200, 200)).save("copy.jpg")
-    assert "dropped a copy" in send(client, ["copy.jpg"], "scab").json["text"]
+    assert "no longer taught as rust" in send(client, ["copy.jpg"], "scab", batch="one drop").json["problems"][0]
     assert saved_counts() == {"scab": 1}
 
 

@@ -17,6 +17,13 @@ const ORDERS = {
 
 export const chosenFilter = () => $("#filters :checked")?.value;
 
+function paintFilter(label, { key, text, digit, items, uncounted }) {
+  $("input", label).value = key;
+  Object.assign($("kbd", colour(label, text)), { textContent: digit, hidden: digit === undefined });
+  $("span", label).textContent = label.title = text;
+  $(".count", label).textContent = uncounted ? "" : items.length.toLocaleString("en");
+}
+
 // Shows each filter with its count, and gives the results that the chosen one lets through.
 export function applyFilters(suggested) {
   const search = $("#search").value.trim().toLowerCase();
@@ -34,17 +41,7 @@ export function applyFilters(suggested) {
     })),
     ...Object.entries(KINDS).map(([key, text]) => ({ key, text, items: where((item) => kindOf(item) === key) })),
   ];
-  sync(
-    $("#filters"),
-    filters,
-    () => fromTemplate("filter"),
-    (label, { key, text, digit, items, uncounted }) => {
-      $("input", label).value = key;
-      Object.assign($("kbd", colour(label, text)), { textContent: digit, hidden: digit === undefined });
-      $("span", label).textContent = label.title = text;
-      $(".count", label).textContent = uncounted ? "" : items.length.toLocaleString("en");
-    },
-  );
+  sync($("#filters"), filters, () => fromTemplate("filter"), paintFilter);
   if (!chosenFilter()) $("#filters input").checked = true;
   return filters.find(({ key }) => key === chosenFilter()).items.toSorted(ORDERS[$("#sort").value]);
 }

@@ -24,11 +24,12 @@ function showScreen() {
 
 // Another tab, a phone or `fit --add` may change things at any time.
 async function poll() {
-  if (!document.hidden || !state)
-    await refresh().then(
-      () => trouble(),
-      (error) => trouble(error.message),
-    );
+  try {
+    if (!document.hidden || !state) await refresh();
+    trouble();
+  } catch (error) {
+    trouble(error.message);
+  }
   setTimeout(poll, POLL_MS);
 }
 

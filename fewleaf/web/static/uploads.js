@@ -41,7 +41,7 @@ async function send(batch) {
     refresh().catch(() => {}); // the poll reports it
   }
   if (taught) announce(taught);
-  else if (repeated) toast(`Skipped ${photos(repeated)} that the list already had`);
+  else if (repeated) toast(`Skipped ${photos(repeated)} that fewleaf already had`);
 }
 
 function nextPart(jobs) {

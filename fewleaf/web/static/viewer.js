@@ -10,7 +10,7 @@ import { Zoom } from "./zoom.js";
 const EXPLANATIONS = {
   taught: "You gave it this label.",
   sure: "The classifier's answer.",
-  unsure: "The classifier is unsure. Your label would help it.",
+  unsure: "It is unsure, so your label would help.",
   unknown: "It is unlike every example: another plant, or another kind of photo.",
   unlabelled: "Answers begin once two classes have photos.",
 };
