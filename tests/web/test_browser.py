@@ -97,6 +97,7 @@ def button(root, name):
 
 def go(page, screen):
     page.get_by_role("navigation").get_by_role("link", name=screen).click()
+    expect(page.locator(f"#{screen.lower()}-screen")).to_be_visible()
 
 
 def tile(page, name):
