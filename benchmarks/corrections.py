@@ -53,7 +53,7 @@ def fill(path: Path, data: Path, examples: int, results: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--examples", type=int, nargs="+", default=[25, 100, 250])
+    parser.add_argument("--examples", type=int, nargs="+", default=[25, 250, 1000])
     parser.add_argument("--results", type=int, default=2000)
     options = parser.parse_args()
     print_header("examples", "results", "opening the page, s", "median correction, s", "slowest correction, s")

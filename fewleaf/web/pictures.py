@@ -3,12 +3,11 @@
 import base64
 
 import numpy as np
-from PIL import Image
 
 from fewleaf.data.drawn import draw_leaf
 from fewleaf.data.framing import encoded
 from fewleaf.data.photos import read_photo
-from fewleaf.diagnosis.heat_map import heat_map, overlay
+from fewleaf.diagnosis.heat_map import colour_key, heat_map, overlay
 from fewleaf.errors import FewleafError
 from fewleaf.web.workspace import Workspace
 
@@ -32,16 +31,11 @@ def heated(workspace: Workspace, digest: str) -> bytes:
     pixels = np.asarray(read_photo(seen))
     cropped = classifier.encoder.spec.crop != "none"  # then the heat covers only the part that the model saw
     whole = pixels if cropped else np.asarray(read_photo(picture(workspace, digest, "picture")))
-    heat = np.asarray(
-        Image.fromarray(heat_map(classifier, pixels)).resize(whole.shape[1::-1], Image.Resampling.BILINEAR)
-    )
-    return encoded(overlay(whole, heat), quality=88)
+    return encoded(overlay(whole, heat_map(classifier, pixels)), quality=88)
 
 
 def heat_key() -> bytes:
-    """No heat to full heat on leaf green, drawn as the maps are."""
-    ramp = np.tile(np.linspace(0, 1, 256, dtype=np.float32), (8, 1))
-    return encoded(overlay(np.full((*ramp.shape, 3), (70, 135, 60), np.uint8), ramp), quality=95)
+    return encoded(colour_key(), quality=95)
 
 
 def drawn(symptom: str, seed: int) -> bytes:
