@@ -16,18 +16,21 @@ from benchmarks.harness import print_header, print_row
 from fewleaf.diagnosis.self_training import Unlabelled
 from fewleaf.diagnosis.suggestion import choose
 from fewleaf.diagnosis.taught import TaughtClassifier
+from fewleaf.diagnosis.trust import assess
 
 
 def with_and_without(
     classifier: TaughtClassifier, crop: Crop, support: np.ndarray, card: np.ndarray, scored: np.ndarray
 ) -> list[float]:
+    """The accuracy with the card and without, and whether the range from `fit` holds the second."""
     found, rest = [], np.setdiff1d(card, support)
     for rows in (rest, rest[:0]):
         classifier.unlabelled = Unlabelled([crop.examples[at].digest for at in rows], crop.embeddings[rows])
         crop.teach(classifier, support)
         answers = classifier.decide(crop.embeddings[scored]).answers if classifier.calibration else None
         found.append(1 / len(crop.by_class(card)) if answers is None else crop.accuracy(classifier, scored, answers))
-    return found
+    limits = classifier.calibration and assess(classifier).expected_range
+    return [*found, limits[0] <= found[1] <= limits[1] if limits else np.nan]
 
 
 def labelling(classifier: TaughtClassifier, crop: Crop, draw: int, random: np.random.Generator) -> dict[str, list]:
@@ -87,10 +90,14 @@ def main() -> None:
         for draw in range(options.draws):
             for kind, pair in labelling(classifier, crop, draw, random).items():
                 found[kind][name].append(pair)
-    print_header("labels for each class", "alone", "with `--unlabelled`", "least gain of a crop")
+    print_header(
+        "labels for each class", "alone", "with `--unlabelled`", "least gain of a crop", "truth in `fit`'s range"
+    )
     for kind, by_crop in found.items():
-        both, alone = 100 * np.mean(list(by_crop.values()), 1).T
-        print_row(kind, f"{alone.mean():.1f}", f"{both.mean():.1f}", f"{(both - alone).min():+.1f}")
+        results = 100 * np.array(list(by_crop.values()), float)
+        (both, alone), told = results[..., :2].mean(1).T, results[..., 2][~np.isnan(results[..., 2])]
+        inside = f"{told.mean():.0f}" if 2 * told.size > results[..., 2].size else "can't tell"
+        print_row(kind, f"{alone.mean():.1f}", f"{both.mean():.1f}", f"{(both - alone).min():+.1f}", inside)
     rates = {
         name: np.mean([finds_untaught(classifier, crop, draw, random) for draw in range(5 * options.draws)], 0)
         for name, crop in crops.items()

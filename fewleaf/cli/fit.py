@@ -49,7 +49,8 @@ def run(
         classifier = fit_classifier(add_to=source, **options)
         classifier.save(out, overwrite=overwrite)
     trust = assess(classifier)
-    print(f"Saved {out}: {len(classifier.examples)} photos of {len(classifier.classes)} classes.")
+    several = " A photo may get several labels." * classifier.multi_label
+    print(f"Saved {out}: {len(classifier.examples)} photos of {len(classifier.classes)} classes.{several}")
     if used := classifier.guesses and sum(label >= 0 for label in classifier.guesses.labels):
         print(f"It also learned from {used} unlabelled photos, which have no part in the scores below.")
     print_table(*records_table(trust.classes))

@@ -8,7 +8,7 @@ from typing import Any
 
 from fewleaf.cli.options import add_numbers, add_output, add_shared
 from fewleaf.cli.output import plain, print_table
-from fewleaf.errors import FewleafError
+from fewleaf.errors import FewleafError, option
 from fewleaf.outputs import csv_kind
 
 COLUMNS = ["path", "label", "reason"]
@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("photos", nargs="+", metavar="FOLDER", help="unlabelled photos")
     parser.add_argument("--with", dest="classifier", metavar="CLASSIFIER", help="go on from what this one was taught")
     add_numbers(parser, int, count="how many photos (default 15); at first, take three for each class you expect")
-    table = csv_kind("table", ",".join(COLUMNS))
+    table = csv_kind("table", "[,;\t]".join(COLUMNS))
     add_output(parser, "csv", table, "write a table to fill in, which `fit --data` reads")
     parser.add_argument("--model", help="the model that you will give to `fit` (default builtin)")
     add_shared(parser, "--device", "--import")
@@ -40,8 +40,9 @@ def run(csv: Path | None = None, **options: Any) -> None:
         with csv_file(csv, COLUMNS, [value for row in rows for value in row.values()]) as write:
             for row in rows:
                 write(row)
-        then = f"--add {options['classifier']}" if "classifier" in options else "--out CLASSIFIER"
-        print(plain(f"Fill in the labels in {csv}, then run: fewleaf fit --data {csv} {then}"))
+        flags = {"data": csv, "add": options.get("classifier"), "model": options.get("model")}
+        then = [option(name, value) for name, value in flags.items() if value] + ["--out FILE"] * (not flags["add"])
+        print(plain(f"Fill in the labels in {csv}, then run: fewleaf fit {' '.join(then)}"))
 
 
 def _from(folder: Path, photo: Path) -> Path:

@@ -44,9 +44,12 @@ def _in_table(path: Path, reading: Reading) -> Sources:
             "Once you have checked them, save the photos and labels alone, under the headers `image,label`."
         )
     said = read_columns(table, reading)
+    suggested = {"label", "reason"} <= set(table.keys)
+    if suggested and said.rows and all(row.labels is None for row in said.rows):
+        raise FewleafError(f"{path} has no labels yet. Fill in its `label` column, and save it.")
     beside = [file for folder in sorted({row.photo.parent for row in said.rows}) for file in children(folder)[1]]
     # `suggest` lists a few photos of a card, and the others are not missed.
-    photos = [row.photo for row in said.rows] if "reason" in table.keys else list(filter(is_photo, beside))
+    photos = [row.photo for row in said.rows] if suggested else list(filter(is_photo, beside))
     return Sources(path.parent, photos, Folders(path.parent, photos), [said], {}, [], table_given=True)
 
 

@@ -7,7 +7,7 @@ against what is usual for a crop's diseases. With more photos, both aids fade.
 import numpy as np
 import scipy
 
-_SKILL = np.linspace(0, 1, 402)[1:-1]  # from chance to no mistakes
+_SKILL = np.arange(400) / 400  # from chance to no mistakes
 _USUAL_SKILL, _UNUSUAL = (6.5, 2.8), 0.1  # a beta distribution, and the chance that the classes are not of that kind
 _SMOOTHING = 10  # photos
 _MASS, _USEFUL_WIDTH, _LEAST_MASS = 0.94, 0.24, 0.8

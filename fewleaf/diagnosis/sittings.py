@@ -16,7 +16,7 @@ import numpy as np
 from fewleaf.diagnosis.examples import Example
 
 _STAMP = re.compile(r"(20\d\d)-?(\d\d)-?(\d\d)(?:[-_ T]| at )(\d\d)[-.]?(\d\d)[-.]?(\d\d)")  # as phones name photos
-_CUT = re.compile(r"(.*\d{3})(?:_\d\d?| ?\(\d\d?\))")  # IMG_4082_1 is cut from IMG_4082
+_CUT = re.compile(r"((?:img|dsc[nf]?)_?\d{3,5})(?:_\d\d?| ?\(\d\d?\))")  # IMG_4082_1 is cut from IMG_4082
 _NUMBERED = re.compile(r"(.*?)(\d{1,9})(\D*)")
 # In log cosine distance: how much nearer than usual two shots of a leaf lie, and the examples of a sitting.
 _ONE_LEAF, _ONE_SITTING, _DESPITE_NAMES = 0.7, 0.36, 0.45
@@ -51,11 +51,15 @@ class Sittings(NamedTuple):
 def same_leaf(examples: Sequence[Example], distances: np.ndarray) -> np.ndarray:
     """(pairs, 2) indices: cuts of one frame, photos that are very alike, and successive ones that are alike."""
     same, within, between = _usual_distances(examples, distances)
-    pairs = np.argwhere(same & (distances < within - _ONE_LEAF)).tolist()
+    # Only nearest neighbours are linked, or chains of links would join a large class into one leaf.
+    among = np.where(same, distances, np.inf)
+    pairs = np.c_[np.arange(len(among)), among.argmin(1)][among.min(1) < within - _ONE_LEAF].tolist()
     for (_, clock, _), moments in _series(examples).items():
+        near = min(between - _ONE_LEAF, within if len(moments) > _FEW else np.inf)
         for (before, first), (after, second) in pairwise(moments):
-            alike = clock and after - before <= clock.leaf and distances[first, second] < between - _ONE_LEAF
-            if alike or (clock == FRAMES and after == before):
+            alike = clock and after - before <= clock.leaf and distances[first, second] < near
+            # Two photos with one name are from two folders or cameras.
+            if alike or (clock == FRAMES and after == before and examples[first].name != examples[second].name):
                 pairs.append([first, second])
     return np.array(pairs, int).reshape(-1, 2)
 

@@ -115,7 +115,7 @@ def _next(embeddings: Tensor, classifier: TaughtClassifier) -> Iterator[Choice]:
         else:
             like = int((left & (apart < nearest)).sum())
             how = "unlike anything taught" if unknown[at] else "far from every example"
-            yield Choice(at, how + f"; {like} other photo{'s lie' if like > 1 else ' lies'} nearer to it" * bool(like))
+            yield Choice(at, how + f" (a group of {like + 1} photos)" * bool(like))
 
 
 def _centred(embeddings: Tensor) -> Tensor:

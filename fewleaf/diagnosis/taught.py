@@ -34,6 +34,7 @@ from fewleaf.model.run import restore
 from fewleaf.model.runtime import choose_runtime
 from fewleaf.model.stored import read_tensors, under_prefix, with_prefix, write_tensors
 from fewleaf.outputs import CLASSIFIER, check_file
+from fewleaf.progress import note
 
 MAX_EXAMPLES = 5000
 
@@ -71,6 +72,8 @@ class TaughtClassifier(Classifier):
         """From now on a label is any number of names, joined with SEPARATOR."""
         if odd := [name for name in [*self.classes, *coming] if not isinstance(name, str) or SEPARATOR in name]:
             raise FewleafError(f"With several labels a photo, a class needs a name without ';', unlike {some(odd)}.")
+        if self.unlabelled.digests:
+            note("With several labels a photo none can be guessed, so the unlabelled photos are forgotten.")
         if not self.multi_label:
             self.multi_label, self.unlabelled = True, Unlabelled([], self.embeddings[:0])
             self.hold(self.examples, self.embeddings)

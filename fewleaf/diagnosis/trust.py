@@ -45,6 +45,8 @@ def assess(classifier: TaughtClassifier) -> Trust:
         advice.append(f"With several labels a photo, no accuracy is estimated. {_TEST}")
     elif not classifier.sittings.most:
         expected, limits = _expected(logits[scored], truth[scored], classifier.groups[scored.numpy()])
+        if limits[0] <= 1 / len(rows):
+            advice.append("It may do no better than chance. Check the labels, and that the symptoms show.")
     advice.append(f"More photos would help most for: {weakest}")
     return Trust(rows, _suspects(classifier, logits, scored), weakest, expected, limits, advice)
 
@@ -60,13 +62,11 @@ def _advice(classifier: TaughtClassifier) -> list[str]:
     if narrow:
         advice.append(f"The photos of {some(narrow)} {evidence}, so they may come from one sitting.")
         if most:
-            advice.append(f"Leave-one-out accuracy is then far too high, and the true one can't be told. {_TEST}")
+            advice.append(f"If so, leave-one-out accuracy is far higher than new photos will get. {_TEST}")
         advice.append("Photograph other plants next, in another part of the field, on another day or in other light.")
-    pairs = zip(classifier.examples, classifier.groups, strict=True)
-    if repeated := sum(not each.group for each in classifier.examples) - len(
-        {n for each, n in pairs if not each.group}
-    ):
-        advice.append(f"Shots of one leaf count as one, and {repeated} of the photos seem to repeat another's leaf.")
+    ungrouped = [n for each, n in zip(classifier.examples, classifier.groups, strict=True) if not each.group]
+    if (leaves := len(set(ungrouped))) < len(ungrouped):
+        advice.append(f"Shots of one leaf count as one: {len(ungrouped)} photos seem to show {leaves} leaves.")
     if classifier.guesses and not classifier.guesses.weight:
         advice.append("The unlabelled photos were not used: too few fit, or most look like one class.")
     return advice
@@ -80,6 +80,9 @@ def _suspects(classifier: TaughtClassifier, logits: Tensor, scored: Tensor) -> l
         odd, confidence = (against.exp() > _SUSPECT_ODDS_OF_ONE_LABEL) & (answers != truth).any(-1), against.sigmoid()
     else:
         odd = (confidence > _SUSPECT_ODDS * chances[truth]) & (confidence > 0.5)
+        # Without a group that is most of its class, the class is all but untaught.
+        left_out = torch.from_numpy(np.bincount(classifier.groups)[classifier.groups])
+        odd &= 2 * left_out <= truth.sum(0)[truth.nonzero()[:, 1]]
     suspects = []
     for at in confidence.argsort(descending=True).tolist():
         if odd[at] and scored[at]:
