@@ -45,7 +45,7 @@ def _in_table(path: Path, reading: Reading) -> Sources:
         )
     said = read_columns(table, reading)
     suggested = {"label", "reason"} <= set(table.keys)
-    if suggested and said.rows and all(row.labels is None for row in said.rows):
+    if suggested and not said.missing and all(row.labels is None for row in said.rows):
         raise FewleafError(f"{path} has no labels yet. Fill in its `label` column, and save it.")
     beside = [file for folder in sorted({row.photo.parent for row in said.rows}) for file in children(folder)[1]]
     # `suggest` lists a few photos of a card, and the others are not missed.

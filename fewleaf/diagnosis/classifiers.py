@@ -49,9 +49,10 @@ def fit_classifier(
     """
     if add_to and (model or head):
         raise FewleafError("--add keeps the classifier's own model and head. Leave out --model and --head.")
-    if data is None and not (add_to and (unlabelled or unknown)):
+    if data is None and not (add_to and (unlabelled is not None or unknown)):
         raise FewleafError(f"Name the labelled photos with {option('data')}.")
-    card = unlabelled and find_photos([unlabelled] if isinstance(unlabelled, str | os.PathLike) else unlabelled)
+    places = [unlabelled] if isinstance(unlabelled, str | os.PathLike) else unlabelled
+    card = [] if places is None else find_photos(places)
     collection = None if data is None else load_collection(data, min_classes=1 if add_to else 2, **reading)
     if add_to:
         classifier = TaughtClassifier.load(add_to, device)

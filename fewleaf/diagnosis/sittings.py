@@ -105,7 +105,7 @@ def _series(examples: Sequence[Example]) -> dict[tuple[Any, Clock | None, str], 
     for at, (example, (clock, series, value)) in enumerate(zip(examples, moments, strict=True)):
         found[example.label, clock, series].append((value, at))
         counted[_without_folder(series)].append(value)
-    ordered = defaultdict(list)
+    ordered: dict[tuple, list] = defaultdict(list)
     for (label, clock, series), members in found.items():
         # 1, 2, 3 and so on are numbers that somebody gave afterwards, and tell nothing.
         runs = [value for value, _ in members], counted[_without_folder(series)]

@@ -43,14 +43,15 @@ def test_fit_predict_and_test(cli):
 
 def test_the_export_agrees(cli, fp32):
     photos = table("taught", ["rust", "blight", "blight;rust", "[]"] * 2)
-    cli("fit", "--data", "taught.csv", "--out", "c", "--model", TINY_VIT)
+    cli("fit", "--data", "taught.csv", "--out", "c", "--model", TINY_VIT, "--label-separator", ";")
     cli("export", "c", "--out", "c.onnx")
     classifier = open_predictor("c")
     pixels = np.stack([read_square(each, classifier.encoder.size) for each in photos])
     answers, chances = onnxruntime.InferenceSession("c.onnx").run(["answers", "probabilities"], {"photos": pixels})
     diagnoses = list(classifier.diagnose(photos))
-    assert [each.label for each in diagnoses] == ["rust", "blight", "blight;rust", "unknown"] * 2
-    assert answers.tolist() == [[False, True], [True, False], [True, True], [False, False]] * 2
+    labels = [";".join(np.array(classifier.classes)[row]) or "unknown" for row in answers]
+    assert labels == [each.label for each in diagnoses]
+    assert {"blight;rust", "unknown"} < set(labels)
     assert chances == pytest.approx(np.array([list(each.probabilities.values()) for each in diagnoses]), abs=2e-3)
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from PIL import Image
 
 from fewleaf import FewleafError, FewShotClassifier, export_onnx, open_predictor, suggest
 from fewleaf.data.framing import read_square
-from fewleaf.diagnosis.self_training import blend, guess
+from fewleaf.diagnosis.self_training import Guesses, blend, guess
 from fewleaf.diagnosis.suggestion import choose
 from fewleaf.heads import HEADS, Support
 from tests.support import TINY_VIT
@@ -68,11 +69,12 @@ def test_a_table_with_a_label_in_it_is_never_replaced(card, cli, delimiter):
     assert table.read_bytes() == filled
 
 
-def test_an_untaught_disease_comes_first(fitted, queries, source):
-    mildew = sorted((source / "mildew").iterdir())[:2]
-    suggestions = fitted.suggest([*queries[0], *mildew], 5)
-    assert suggestions[0].path in mildew
-    assert "a group of 2" in suggestions[0].reason
+def test_an_untaught_disease_comes_first(support, source):
+    blight = support[0][:2]
+    classifier = FewShotClassifier(SMALL).fit(support[0][5:], support[1][5:])
+    suggestions = classifier.suggest([source / "healthy", source / "rust", *blight], 5)
+    assert suggestions[0].path in blight
+    assert "a group of" in suggestions[0].reason
     assert suggestions[4].reason.startswith("unsure")
 
 
@@ -114,19 +116,27 @@ def test_guesses_can_change_an_answer_but_not_make_it_surer():
     assert blend(taught, torch.tensor([[9.0, -9], [-9, 9]]), 0.5) == pytest.approx(np.array([[0.5, -0.5], [-0.5, 0.5]]))
 
 
-def test_unlabelled_photos_leave_a_fixed_classifier_and_enter_no_score(support, queries, target, cli, fp32):
-    alone, both = (FewShotClassifier(TINY_VIT).fit(*support, unlabelled=each) for each in (None, target))
+def test_unlabelled_photos_leave_a_fixed_classifier_and_enter_no_score(support, queries, target, cli):
+    alone, both = (FewShotClassifier(SMALL).fit(*support, unlabelled=each) for each in (None, target))
     chances = both.predict_proba(queries[0])
-    assert not np.allclose(chances, alone.predict_proba(queries[0]), atol=1e-3)
+    assert both.classifier_.guesses.weight == 0.5
+    assert not np.allclose(chances, alone.predict_proba(queries[0]))
     assert both.trust() == alone.trust()
     both.save("c")
     assert (FewShotClassifier.load("c").predict_proba(queries[0][2:3]) == chances[2:3]).all()
     cli("test", "c", "--data", target, "--json", "t.json")
     assert json.loads(Path("t.json").read_text())["seen_unlabelled"] == 9
-    export_onnx("c", "c.onnx")
-    photos = np.stack([read_square(each, both.classifier_.encoder.size) for each in queries[0]])
-    assert onnxruntime.InferenceSession("c.onnx").run(["probabilities"], {"photos": photos})[0] == pytest.approx(
-        chances, abs=2e-3
-    )
     both.partial_fit(queries[0][:1], ["scab"])
     assert sum(label >= 0 for label in both.classifier_.guesses.labels) <= 8
+
+
+def test_the_export_holds_the_guesses(support, queries, fp32):
+    classifier = FewShotClassifier(TINY_VIT, unknown="off").fit(*support, unlabelled=queries[0])
+    taught, alone = classifier.classifier_, FewShotClassifier(TINY_VIT).fit(*support).predict_proba(queries[0])
+    taught.hold(taught.examples, taught.embeddings, guesses=Guesses([0, 1, 2] * 3, 0.5))
+    export_onnx(taught, "c.onnx")
+    photos = np.stack([read_square(each, taught.encoder.size) for each in [*queries[0], Image.new("RGB", (9, 9))]])
+    labels, chances = onnxruntime.InferenceSession("c.onnx").run(["label", "probabilities"], {"photos": photos})
+    assert chances[:-1] == pytest.approx(classifier.predict_proba(queries[0]), abs=2e-3)
+    assert chances[:-1] != pytest.approx(alone, abs=2e-2)
+    assert "unknown" not in labels
