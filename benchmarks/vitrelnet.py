@@ -13,6 +13,7 @@ import numpy as np
 import fewleaf
 from benchmarks.harness import print_header, print_row
 from fewleaf.data.augment import Augmentation
+from fewleaf.model.runtime import choose_runtime
 
 OLDER = ("beans", "coffee", "mango", "pomegranate", "sugarcane")
 CASES = {
@@ -24,12 +25,12 @@ CASES = {
     "last-block": {"depth": 1.0},
     "paper-augmentation": {"augmentation": Augmentation()},
     "paper-normalisation": {"imagenet_statistics": True},
-    "fp32": {},  # with no augmentation and every token, int8 is the only shortcut left
+    "no-int8": {},  # with no augmentation and every token, int8 is the only shortcut that can change a result
 }
 
 
 def precision_of(case: str) -> patch.dict:
-    return patch.dict(os.environ, {"FEWLEAF_PRECISION": "fp32"} if case == "fp32" else {})
+    return patch.dict(os.environ, {"FEWLEAF_PRECISION": choose_runtime().precision} if case == "no-int8" else {})
 
 
 def print_scores(case: str, runs: list, crops: list[Path], shots: list[int]) -> None:

@@ -16,6 +16,7 @@ BACKBONES: Registry[Callable[[EncoderSpec, Pretrained], Backbone]] = Registry(
         "lesion-vit": "fewleaf.backbones.lesion:base",
         "lesion-vit-small": "fewleaf.backbones.lesion:small",
         "lesion-vit-pair": "fewleaf.backbones.lesion:pair",
+        "lesion-vit-large": "fewleaf.backbones.lesion:large",
         "lenet": "fewleaf.backbones.scratch:lenet",
         "small-vit": "fewleaf.backbones.scratch:small_vit",
         "cvit": "fewleaf.backbones.scratch:cvit",

@@ -113,3 +113,10 @@ _PAIR = {"trunk": _BASE, "block": 9, "heads": 4}, {"trunk": _BASE, "block": 7, "
 base = _preset({"trunk": _BASE, "block": 9})
 small = _preset({"trunk": _SMALL, "block": 9}, width=384)
 pair = _preset(*_PAIR, identity={_BASE: 0.7})
+large = _preset(
+    *_PAIR,
+    {"trunk": _DINO, "block": 9, "heads": 2, "texture": 48},
+    {"trunk": _DINO, "block": 12, "heads": 2, "texture": 48, "shares": [1.5, 1.0, 1.2]},
+    size=256,
+    identity={_BASE: 0.7},
+)

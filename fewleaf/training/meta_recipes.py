@@ -84,8 +84,12 @@ _BUILTIN = replace(
     _SMALL, name="builtin", backbone="lesion-vit-pair", views=1, pool=64,
     augmentation=Augmentation(rotation=0, colour=0.1, hue=0, spoil=0.5),
 )  # fmt: skip
+_LARGE = replace(_BUILTIN, name="builtin-large", backbone="lesion-vit-large", pool=40)
 
 META_RECIPES: Registry[MetaRecipe] = Registry(
     "meta-train recipe",
-    {**{each.name: each for each in (_VITRELNET, _PROTONET, _BUILTIN, _SMALL)}, "paper": MetaRecipe(exact=True)},
+    {
+        **{each.name: each for each in (_VITRELNET, _PROTONET, _BUILTIN, _SMALL, _LARGE)},
+        "paper": MetaRecipe(exact=True),
+    },
 )
