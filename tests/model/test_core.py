@@ -27,8 +27,9 @@ from fewleaf.training.meta_recipes import MetaOptions, MetaRecipe
 from fewleaf.training.recipes import Options, Recipe
 from tests.support import QUICK, TINY_CNN, TINY_VIT
 
-# Each kind of code once: the larger ViT and CLT's ablations only differ in their numbers.
-ENCODERS = [TINY_VIT, TINY_CNN, *(name for name in BACKBONES if name != "lesion-vit" and "clt-" not in name)]
+LARGER = ("lesion-vit", "lesion-vit-pair", "lesion-vit-large")
+# Each kind of code once: the larger ViTs and CLT's ablations only differ in their numbers.
+ENCODERS = [TINY_VIT, TINY_CNN, *(name for name in BACKBONES if name not in LARGER and "clt-" not in name)]
 FEW = {"shots": 1, "queries": 2, "episodes": 2}
 
 

@@ -44,8 +44,8 @@ def test_an_unfinished_run_resumes():
     assert meta_train(HERE / "leaves", resume="run").history["loss"] == pytest.approx(PINNED["resumed"], abs=1e-3)
 
 
-def test_builtin_embeds_as_it_did():
-    embedding = LeafEmbedder().fit().transform([HERE / "drawn-leaf.png"])[0, ::113]
+def test_a_classifier_keeps_the_builtin_that_it_was_made_with():
+    embedding = LeafEmbedder(HERE / "builtin-1.fewleaf").fit().transform([HERE / "drawn-leaf.png"])[0, ::113]
     assert embedding == pytest.approx(PINNED["builtin"], abs=2e-4)
 
 
