@@ -51,7 +51,7 @@ def main() -> None:
     options = parser.parse_args()
     support, check = support_pairs(options.data / "support"), support_pairs(options.data / "check")
     truths, photos = [read_mask(mask, photo) for photo, mask in check], [np.asarray(read_photo(p)) for p, _ in check]
-    estimator, scores = SeverityEstimator(), {(1, 1): [], (2, 2): [], (4, 3): []}
+    estimator, scores = SeverityEstimator(), {(1, 1): [], (4, 3): []}
     for draw in range(options.draws):
         estimator.fit([support[at] for at in np.random.default_rng(draw).permutation(len(support))[:5]])
         for (rows, columns), kept in scores.items():

@@ -37,6 +37,14 @@ def photos(tmp_path_factory):
     picture, mask = draw_leaf("oval", "rust", np.random.default_rng(0))
     picture.save(root / "masked/images/a.jpg")
     Image.fromarray(mask).save(root / "masked/masks/a.png")
+    for seed, visit in enumerate(("2026-06-03/A1", "2026-06-03/A2", "2026-06-17/A1", "2026-06-17/A2"), 10):
+        (root / "field" / visit).mkdir(parents=True)
+        for symptom in symptoms:
+            draw_leaf("oval", symptom, np.random.default_rng(seed))[0].save(root / "field" / visit / f"{symptom}.jpg")
+    (root / "plots.csv").write_text("plot,block,treatment\nA1,1,control\nA2,1,copper\n")
+    for name, pattern in (("taught.csv", "*/A1/*"), ("checked.csv", "*03/A2/*")):
+        lines = (f"{path.relative_to(root)},{path.stem}\n" for path in sorted((root / "field").glob(pattern)))
+        (root / name).write_text("path,label\n" + "".join(lines))
     return root
 
 

@@ -31,7 +31,7 @@ class Measurement:
     severity: float | None = None  # symptom over leaf and symptom; None with an `error`
     leaf_share: float | None = None  # of the photo
     error: str | None = None
-    mask: np.ndarray | None = field(default=None, repr=False)  # at the working size, about 74,000 pixels
+    mask: np.ndarray | None = field(default=None, repr=False)  # about 74,000 pixels, or more for small leaves
     leaves: tuple[Leaf, ...] = ()  # in reading order
     leaf_cm2: float | None = None  # of all the leaves
     symptom_cm2: float | None = None
@@ -40,13 +40,10 @@ class Measurement:
     @classmethod
     def of(cls, mask: np.ndarray, photo_cm2: float | None = None, least_lesion: float = 0) -> Self:
         """`least_lesion` is a share of its leaf. Crumbs are cleared, so that the leaves add up to the whole."""
-        parts, _ = label(mask != BACKGROUND, _TOUCHING)
-        areas, boxes = np.bincount(parts.ravel())[1:], find_objects(parts)
-        kept = areas >= max(_LEAST_LEAF * mask.size, _LEAST_PART * areas.max(initial=0))
-        if not kept.any():
+        parts = leaf_parts(mask)
+        if not parts.any():
             return cls(error=NO_LEAF)
-        mask = mask * np.r_[False, kept][parts]
-        order = _reading_order({int(at) + 1: boxes[at] for at in np.flatnonzero(kept)})
+        mask, order = mask * (parts > 0), _reading_order(dict(enumerate(find_objects(parts), 1)))
         leaves = tuple(_leaf(mask * (parts == number), photo_cm2, least_lesion) for number in order)
         whole = leaves[0] if len(leaves) == 1 else _leaf(mask, photo_cm2, least_lesion)
         return cls(whole.severity, whole.leaf_share, None, mask, leaves, whole.leaf_cm2, whole.symptom_cm2)
@@ -61,8 +58,24 @@ class Measurement:
         return replace(self, mask=None)
 
 
+def leaf_parts(mask: np.ndarray) -> np.ndarray:
+    """Each separate leaf's pixels hold its number, from 1."""
+    parts, _ = label(mask != BACKGROUND, _TOUCHING)
+    areas = np.bincount(parts.ravel())[1:]
+    kept = areas >= max(_LEAST_LEAF * mask.size, _LEAST_PART * areas.max(initial=0))
+    return np.r_[0, kept * kept.cumsum()].astype(np.int32)[parts]
+
+
+def leaf_shares(parts: np.ndarray) -> np.ndarray:
+    return np.bincount(parts.ravel())[1:] / parts.size
+
+
+def lesion_parts(mask: np.ndarray) -> np.ndarray:
+    return label(mask == SYMPTOM, _TOUCHING)[0]
+
+
 def lesion_sizes(mask: np.ndarray) -> np.ndarray:
-    return np.bincount(label(mask == SYMPTOM, _TOUCHING)[0].ravel())[1:]
+    return np.bincount(lesion_parts(mask).ravel())[1:]
 
 
 def _leaf(mask: np.ndarray, photo_cm2: float | None, least_lesion: float) -> Leaf:

@@ -39,7 +39,9 @@ def overlay(photo: PhotoLike, mask: np.ndarray, numbered: Sequence[Leaf] = ()) -
     image = Image.fromarray(pixels)
     for number, leaf in enumerate(numbered, 1):
         centre = leaf.leaf_x * size[0], leaf.leaf_y * size[1]
-        ImageDraw.Draw(image).text(centre, str(number), anchor="mm", font_size=20, stroke_width=2, stroke_fill="black")
+        ImageDraw.Draw(image).text(
+            centre, str(number), anchor="mm", font_size=max(size) // 40, stroke_width=2, stroke_fill="black"
+        )
     return image
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 from fewleaf import FewleafError, SeverityEstimator
 from fewleaf.data.drawn import draw_leaf
 from fewleaf.data.walk import find_photos
+from fewleaf.severity.edges import redraw_edges
 from fewleaf.severity.measurement import Measurement
 
 
@@ -40,6 +41,25 @@ def test_leaves_lesions_and_areas():
     assert (found.severity, found.leaf_cm2, found.symptom_cm2) == pytest.approx((301 / 8000, 80, 3.01))
     assert (found.leaves[1].leaf_x, found.leaves[1].leaf_y) == (0.75, 0.15)
     assert not found.mask[190:].any()
+
+
+@pytest.mark.parametrize(("contrast", "first_guess"), [(3.0, np.s_[18:42]), (0.3, np.s_[22:38])])
+def test_a_lesion_ends_halfway_whatever_its_contrast(contrast, first_guess):
+    truth, guess = np.ones((2, 60, 60), np.uint8)
+    truth[20:40, 20:40] = guess[first_guess, first_guess] = 2
+    colours = np.repeat(contrast * (truth == 2)[None], 3, 0)
+    assert np.array_equal(redraw_edges(guess, colours), truth)
+    assert (redraw_edges(np.full_like(guess, 2), colours) == 2).all()  # with no healthy leaf to compare
+
+
+def test_small_leaves_are_measured_as_closely_as_large_ones(masked):
+    pictures, masks = zip(*map(leaf, range(7, 16)), strict=True)
+    scan = np.vstack([np.hstack(pictures[at : at + 3]) for at in (0, 3, 6)])
+    (found,) = SeverityEstimator().fit(masked).measure([scan], pixels_per_cm=1)
+    assert found.mask.size > 4 * 74_000
+    shares = [(mask == 2).sum() / (mask > 0).sum() for mask in masks]
+    assert [each.severity for each in found.leaves] == pytest.approx(shares, abs=0.025)
+    assert [each.leaf_cm2 for each in found.leaves] == pytest.approx([(mask > 0).sum() for mask in masks], rel=0.05)
 
 
 def test_the_scale_is_in_the_files_own_pixels_and_neighbours_change_nothing(masked):
