@@ -71,7 +71,9 @@ def finds_untaught(classifier: TaughtClassifier, crop: Crop, draw: int, random: 
 def time_large_card(classifier: TaughtClassifier, crops: dict[str, Crop], random: np.random.Generator) -> None:
     """Each embedding is a mix of two real ones."""
     crop = max(crops.values(), key=lambda each: len(each.rows))
-    card = torch.cat([crop.embeddings[random.choice(crop.rows, (2, 1000))].mean(0) for _ in range(10)])
+    card = torch.empty(10_000, classifier.encoder.dim)
+    for part in card.split(500):
+        part.copy_(crop.embeddings[random.choice(crop.rows, (2, 500))].mean(0))
     crop.teach(classifier, crop.at_random(crop.rows, 5, random))
     print_header("10,000 photos, after embedding", "seconds", "peak GB of the process")
     for name, taught in (("suggest", None), ("suggest --with", classifier)):

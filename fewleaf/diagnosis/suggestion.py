@@ -83,13 +83,14 @@ def _typical(points: Tensor, count: int) -> list[Choice]:
 
 def _next(embeddings: Tensor, classifier: TaughtClassifier) -> Iterator[Choice]:
     """Mostly photos that lie far from every class, and now and then an unsure one; none like an earlier choice."""
-    distances = 1 - embeddings @ F.normalize(classifier.embeddings).T / embeddings.norm(dim=1, keepdim=True)
+    lengths, parts = embeddings.norm(dim=1), embeddings.split(500)  # a large card is never copied whole
+    distances = 1 - embeddings @ F.normalize(classifier.embeddings).T / lengths[:, None]
     points, nearest, repeat = _centred(embeddings), distances.amin(1), 0.02 * distances.mean() + 1e-6
     left, unknown, unsure = nearest > repeat, torch.zeros(len(points), dtype=torch.bool), None
     far = _standard(distances.mean(1).clamp_min(1e-6).log())
     if classifier.calibration:
-        logits, labels = classifier.scores(embeddings), classifier.support.labels
-        unknown = classifier.strangeness(embeddings) > 0
+        logits, labels = torch.cat([classifier.scores(part) for part in parts]), classifier.support.labels
+        unknown = torch.cat([classifier.strangeness(part) for part in parts]) > 0
         far = _standard((distances @ labels / labels.sum(0)).amin(1).clamp_min(1e-6).log())
         if classifier.multi_label:
             doubt, between = logits.abs().min(1, keepdim=True)
@@ -106,7 +107,7 @@ def _next(embeddings: Tensor, classifier: TaughtClassifier) -> Iterator[Choice]:
         if not left.any():
             return
         at = int(worth.masked_fill(~left, -torch.inf).argmax())
-        apart = 1 - embeddings @ embeddings[at] / embeddings.norm(dim=1) / embeddings[at].norm()
+        apart = 1 - embeddings @ embeddings[at] / lengths / lengths[at]
         left &= apart > repeat
         left[at], crowding, unknowns = False, crowding.maximum(points @ points[at]), unknowns + int(unknown[at])
         if asks_unsure and not unknown[at]:
