@@ -71,6 +71,8 @@ def run(
     if not batch.processes.is_main_process:
         deque(batch, 0)
         return 0
+    if trial and sample:  # first, so that labelling can begin
+        rows.write_csv(sample, [{"path": path_from(sample, each), "label": None} for each in trial.sample()])
     columns = rows.DIAGNOSIS_COLUMNS + [f"p_{name}" for name in classifier.classes if classifier.multi_label]
     joined, kept = trial if plots else None, []
     columns += joined.columns if joined else []
@@ -90,8 +92,6 @@ def run(
                 print(plain(f"{path!s:{widths[0]}}  {_answer(diagnosis, widths[1])}"))
             elif diagnosis.error:
                 print(plain(f"fewleaf: {path}: {diagnosis.error}"), file=sys.stderr)
-    if trial and sample:
-        rows.write_csv(sample, [{"path": path_from(sample, each), "label": None} for each in trial.sample()])
     if trial and (plots or summary or checked):
         report_summary(trial.incidence(classifier, truths, kept), summary)
     else:

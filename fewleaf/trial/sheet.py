@@ -179,6 +179,6 @@ def _shared(folders: set[Path]) -> int:
 
 
 def _without_zeros(name: str) -> str:
-    """A spreadsheet turns 007 into 7, and its folder may be `plot_07`. 1.10 is never 1.1."""
-    match = re.fullmatch(r"(?:plot)?[ _-]*([^\W\d_]*)[ _-]*0*(\d+)", folded(name))
+    """A spreadsheet turns 007 into 7 or 7.0, and its folder may be `plot_07`. 1.10 is never 1.1."""
+    match = re.fullmatch(r"(?:plot)?[ _-]*([^\W\d_]*)[ _-]*0*(\d+)(?:\.0)?", folded(name))
     return match[1] + match[2] if match else folded(name)
