@@ -1,4 +1,4 @@
-"""Whether heat maps tell the truth, for classifiers taught five photos a class. DATA holds tuning/ and coffee-severity/.
+"""Whether heat maps tell the truth, when taught five photos a class. DATA holds tuning/ and coffee-severity/.
 
 A hidden tenth takes the photo's median colour. The random tenth is the hottest one moved elsewhere, so it has its shape.
 """
@@ -7,12 +7,11 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image
 
 import fewleaf
 from benchmarks.harness import print_header, print_row
-from fewleaf.diagnosis.heat_map import heat_map
+from fewleaf.diagnosis.heat_map import heat_map, margins_when_hidden
 from fewleaf.model.classifier import Classifier
 from fewleaf.severity.masks import SYMPTOM, read_mask, support_pairs
 
@@ -20,23 +19,18 @@ FIELD = ("beans", "chilli", "groundnut", "maize", "sugarcane")
 
 
 def taught(folder: Path, model: str, seed: int) -> tuple[Classifier, list[Path]]:
-    """A classifier, and three other photos of each class."""
+    """A classifier, and two other photos of each class."""
     crop = fewleaf.load_collection(folder)
-    (support, queries), paths = fewleaf.EpisodeSampler(crop, queries=3, seed=seed).episode(0), np.array(crop.paths)
+    (support, queries), paths = fewleaf.EpisodeSampler(crop, queries=2, seed=seed).episode(0), np.array(crop.paths)
     fitted = fewleaf.FewShotClassifier(model).fit(paths[support.ravel()], crop.labels[support.ravel()])
     return fitted.classifier_, list(paths[queries.ravel()])
 
 
-@torch.no_grad()
 def margin_drops(classifier: Classifier, pixels: np.ndarray, heat: np.ndarray, seed: int) -> tuple[float, float]:
     """With the hottest tenth hidden, and with a random one: the mean of two."""
     hot, random = heat >= np.quantile(heat, 0.9), np.random.default_rng(seed)
-    masks = [hot & False, hot, *(np.roll(hot, random.integers(len(hot), size=2), (0, 1)) for _ in range(2))]
-    fill = np.median(pixels, (0, 1)).astype(np.uint8)
-    hidden = [np.where(mask[..., None], fill, pixels) for mask in masks]
-    logits = classifier.scores(torch.stack(list(classifier.stream(hidden, cached=False))))
-    best = logits[0].argmax()
-    whole, hottest, *others = (logits[:, best] - logits.index_fill(1, best, -torch.inf).amax(1)).tolist()
+    moved = [np.roll(hot, random.integers(len(hot), size=2), (0, 1)) for _ in range(2)]
+    whole, hottest, *others = margins_when_hidden(classifier, pixels, [hot, *moved]).tolist()
     return whole - hottest, whole - np.mean(others)
 
 
