@@ -1,6 +1,6 @@
 """Whether heat maps tell the truth, when taught five photos a class. DATA holds tuning/ and coffee-severity/.
 
-A hidden tenth takes the photo's median colour. The random tenth is the hottest one moved elsewhere, so it has its shape.
+A hidden tenth takes the photo's median colour. The random tenth is the hottest one moved elsewhere, with its shape.
 """
 
 import argparse

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fewleaf.errors import FewleafError, option
+from fewleaf.errors import FewleafError, option, some
 from fewleaf.files import StrPath
 
 LATEX_MARK = "% Written by fewleaf eval."
@@ -120,6 +120,14 @@ def check_file(path: Path, kind: Kind, name: str, inputs: Iterable[Path] = (), o
             f"{path} exists, and is not this command's earlier {kind.name}. "
             f"Change {option(name)}, or replace it with {option('overwrite', True)}."
         )
+
+
+def check_columns(path: Path | None, name: str, is_written: Callable[[str], bool], overwrite: bool) -> None:
+    """For a table that holds the user's own columns, whose header alone can't say whether they added one."""
+    header = next(csv.reader(_start(path).splitlines()), []) if path and path.is_file() and not overwrite else []
+    if lost := [column for column in header if not is_written(column.removeprefix("'"))]:
+        remedy = f"Change {option(name)}, or replace it with {option('overwrite', True)}."
+        raise FewleafError(f"{path} has columns that would be lost: {some(lost)}. {remedy}")
 
 
 def _start(path: Path) -> str:

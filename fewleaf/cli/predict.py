@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from fewleaf.cli.options import add_json, add_output, add_shared
 from fewleaf.cli.output import plain, print_table
-from fewleaf.cli.trial import add_trial, report_summary
+from fewleaf.cli.trial import add_trial, report_summary, spare_added_columns
 from fewleaf.outputs import Kind, csv_kind, page_kind
 from fewleaf.report.tables import percent
 from fewleaf.trial.columns import INCIDENCE, JOINED_PATTERN
@@ -40,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(
     model: str,
     photos: list[str],
+    overwrite: bool,
     csv: Path | None = None,
     json: Path | None = None,
     explain: Path | None = None,
@@ -59,6 +60,7 @@ def run(
         from fewleaf.trial.trial import Trial
 
         trial = Trial(photos, plots, encoding=encoding)
+    spare_added_columns(trial, overwrite, csv=csv, summary=summary)
     paths = trial.photos if trial else find_photos(photos)
     from fewleaf.diagnosis.batch import BatchDiagnosis
     from fewleaf.diagnosis.classifiers import open_predictor

@@ -9,7 +9,7 @@ from typing import Any
 
 from fewleaf.cli.options import add_output, add_shared
 from fewleaf.cli.output import plain
-from fewleaf.cli.trial import add_trial, report_summary
+from fewleaf.cli.trial import add_trial, report_summary, spare_added_columns
 from fewleaf.outputs import FOLDER, Kind, csv_kind
 from fewleaf.report.tables import percent
 from fewleaf.trial.columns import JOINED_PATTERN, SEVERITY
@@ -64,6 +64,7 @@ def run(
     from fewleaf.trial.trial import Trial
 
     scale, trial = scale_of(pixels_per_cm, dpi), Trial(photos, plots, encoding=encoding) if plots or summary else None
+    spare_added_columns(trial, overwrite, csv=csv, summary=summary)
     paths, pairs, joined = trial.photos if trial else find_photos(photos), support_pairs(support), plots and trial
     places = overlay_paths(paths, overlays, overwrite) if overlays else {}
     estimator, kept = SeverityEstimator(**options).fit(pairs, leaf_value=leaf_value), []

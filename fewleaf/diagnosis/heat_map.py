@@ -24,9 +24,8 @@ def heat_map(classifier: Classifier, pixels: np.ndarray) -> np.ndarray:
     proposed = _gradient_map(classifier, image) * _contrast(image)
     smooth = blur(proposed[None, None], torch.tensor([len(pixels) / 56]))[0, 0]
     places, hot = _places(smooth), smooth >= smooth.quantile(1 - _HIDDEN_SHARE)
-    margins = margins_when_hidden(
-        classifier, pixels, [(hot & (places.argmax(0) == at)).numpy() for at in range(_PLACES)]
-    )
+    masks = [(hot & (places.argmax(0) == at)).numpy() for at in range(_PLACES)]
+    margins = margins_when_hidden(classifier, pixels, masks)
     losses = (margins[0] - margins[1:]).clamp_min(1e-3)
     heat = proposed.square() * (places * losses[:, None, None]).sum(0)
     return (heat / heat.max().clamp_min(1e-30)).numpy()

@@ -22,12 +22,16 @@ _ROWS = [
 ]
 
 
+def is_ours(name: str) -> bool:
+    return name in (*EXIF, *INCIDENCE, *SEVERITY, *_ROWS) or name.startswith("p_")
+
+
 def sheet_headers(headers: Sequence[str]) -> list[str]:
     """As they are typed. One that is ours, or a repeat, gets `sheet_` in front."""
-    taken, names = {*EXIF, *INCIDENCE, *SEVERITY, *_ROWS}, []
+    taken, names = set[str](), []
     for header in headers:
         name = " ".join(header.split()) or "sheet_column"
-        while name.casefold() in taken or name.startswith("p_"):
+        while name.casefold() in taken or is_ours(name.casefold()):
             name = f"sheet_{name}"
         taken.add(name.casefold())
         names.append(name)

@@ -74,6 +74,18 @@ def test_our_tables_are_known_on_a_rerun_and_are_no_truth(card, classifier, cli)
     assert "c.csv exists" in cli(*command, status=1).err
 
 
+@pytest.mark.parametrize("table", ["csv", "summary"])
+def test_a_column_that_the_user_added_among_the_sheets_is_not_lost(card, classifier, cli, table):
+    Path("sheet.csv").write_text(f"photo,plot\n{next(Path('card').rglob('*.jpg')).as_posix()},1\n")
+    command = ("predict", classifier, "card", "--plots", "sheet.csv", f"--{table}", "out.csv")
+    cli(*command)
+    edited = pd.read_csv("out.csv")
+    edited.insert(list(edited).index("date"), "my notes", "hail")
+    edited.to_csv("out.csv", index=False)
+    assert "would be lost: my notes" in cli(*command, status=1).err
+    cli(*command, "--overwrite")
+
+
 def test_a_checked_sample_corrects_the_incidence(card, classifier, cli):
     command = "predict", classifier, "card", "--plots", "plots.csv"
     cli(*command, "--sample", "out/check.csv")
