@@ -27,6 +27,8 @@ CASES = {
     "qst-whole-photo": (COFFEE, {"recipe": "qst", "crop": "none"}),
     "qpst": (COFFEE, {"recipe": "qpst"}),
     "qpst-whole-photo": (COFFEE, {"recipe": "qpst", "crop": "none"}),
+    "probe-coffee": (COFFEE, {}),
+    "probe-dino-coffee": (COFFEE, {"backbone": "vit_base_patch14_dinov2.lvd142m"}),
     "probe-builtin-coffee": (COFFEE, {"backbone": "builtin"}),
     "finetune-builtin-coffee": (COFFEE, LAST_BLOCKS | {"backbone": "builtin", "blocks": 1, "backbone_lr": 1e-3}),
     "probe-plantdoc": ("plantdoc", {}),
@@ -54,7 +56,7 @@ def run_case(name: str, data: Path, out: Path, overrides: dict) -> None:
     print_row(
         name,
         folder,
-        f"{record['history']['best_epoch']} of {record['recipe']['epochs']}",
+        f"{run.history['best_epoch']} of {run.recipe['epochs']}",
         f"{record['history']['seconds'] / 60:.1f}",
         f"{record['validation']['score']:.3f}",
         summary["photos"],

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fewleaf.diagnosis.estimator import LeafEmbedder as LeafEmbedder
     from fewleaf.diagnosis.export import export_onnx as export_onnx
     from fewleaf.diagnosis.folds import cross_validate as cross_validate
+    from fewleaf.diagnosis.site.export import export_web as export_web
     from fewleaf.diagnosis.suggestion import suggest as suggest
     from fewleaf.diagnosis.trust import assess as assess
     from fewleaf.diagnosis.validation import validate as validate
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from fewleaf.severity.segmenter import SeverityEstimator as SeverityEstimator
     from fewleaf.training.episodic import meta_train as meta_train
     from fewleaf.training.supervised import train as train
+    from fewleaf.trial.trial import Trial as Trial
 
 # Imported on first use, so that `import fewleaf` and `fewleaf --help` don't wait for torch.
 _HOMES = {
@@ -35,11 +37,13 @@ _HOMES = {
     "LeafEmbedder": "diagnosis.estimator",
     "SeverityEstimator": "severity.segmenter",
     "assess": "diagnosis.trust",
+    "Trial": "trial.trial",
     "audit": "evaluation.audit",
     "cross_validate": "diagnosis.folds",
     "evaluate": "evaluation.episodic",
     "export_onnx": "diagnosis.export",
     "fit_classifier": "diagnosis.classifiers",
+    "export_web": "diagnosis.site.export",
     "load_collection": "data.loading",
     "meta_train": "training.episodic",
     "open_predictor": "diagnosis.classifiers",

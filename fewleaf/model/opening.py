@@ -14,7 +14,7 @@ from fewleaf.model.runtime import Runtime, choose_runtime
 from fewleaf.model.stored import read_tensors, under_prefix
 
 ModelLike = StrPath | Run
-BUILTIN = {name: Path(__file__).parents[1] / "builtin" / name for name in ("builtin", "builtin-small")}
+BUILTIN = {name: Path(__file__).parents[1] / "builtin" / name for name in ("builtin", "builtin-small", "builtin-large")}
 
 
 def find_run(model: ModelLike) -> Run | None:

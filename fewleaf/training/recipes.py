@@ -79,7 +79,7 @@ def _ease(start: float, end: float, done: float) -> float:
 
 _STRONG = Augmentation(zoom=0.4, hue=0.02)
 _PROBE = Recipe(
-    "probe", "vit_base_patch14_dinov2.lvd142m", blocks=0, head="probe", views=1,
+    "probe", "builtin-large", blocks=0, head="probe", views=1,
     epochs=60, batch=128, lr=2e-3, weight_decay=0.1, schedule="cosine",
 )  # fmt: skip
 _FINETUNE = Recipe(

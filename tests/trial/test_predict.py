@@ -63,8 +63,9 @@ def test_without_a_sheet_the_columns_stay(card, classifier, cli):
 
 def test_our_tables_are_known_on_a_rerun_and_are_no_truth(card, classifier, cli):
     command = "predict", classifier, "card", "--csv", "card/o.csv", "--summary", "card/s.csv", "--sample", "c.csv"
-    for more in (["--plots", "plots.csv"], [], ["--plots", "plots.csv"]):
+    for more in ([], ["--plots", "plots.csv"], ["--plots", "plots.csv"]):
         cli(*command, *more)
+    assert "would be lost" in cli(*command, status=1).err
     assert load_collection("card").classes == ("007", "1.10")
     for ours in ("card/o.csv", "card/s.csv"):
         assert "fewleaf's own" in cli("predict", classifier, "card", "--checked", ours, status=1).err
