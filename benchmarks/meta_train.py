@@ -24,13 +24,13 @@ def main() -> None:
     plain = EPISODES * float(time_plain("meta_train", options.data, options.plain_episodes).output)
     with tempfile.TemporaryDirectory() as name:
         scratch, command = Path(name), ("meta-train", "--data", options.data)
-        count = options.exact_episodes
-        exact = time_fewleaf(
-            *command, "--exact", "--episodes", count, "--out", scratch / "x", FEWLEAF_CACHE=scratch / "a"
-        )
-        looping = json.loads((scratch / "x" / "run.json").read_bytes())["history"]["seconds"]
-        whole = exact._replace(seconds=exact.seconds + looping * (EPISODES / count - 1))
-        compare(f"`meta-train --exact`, from {count} episodes", whole, plain)
+        if count := options.exact_episodes:
+            exact = time_fewleaf(
+                *command, "--exact", "--episodes", count, "--out", scratch / "x", FEWLEAF_CACHE=scratch / "a"
+            )
+            looping = json.loads((scratch / "x" / "run.json").read_bytes())["history"]["seconds"]
+            whole = exact._replace(seconds=exact.seconds + looping * (EPISODES / count - 1))
+            compare(f"`meta-train --exact`, from {count} episodes", whole, plain)
         default = time_fewleaf(*command, "--out", options.out or scratch / "run", FEWLEAF_CACHE=scratch / "b")
         compare("`meta-train`, whole", default, plain)
         print(f"\nCache: {sum(file.stat().st_size for file in (scratch / 'b').iterdir()) / 1e9:.2f} GB")

@@ -1,6 +1,6 @@
 """Times each feature as a whole process, from the command line and from Python, beside what a user would write.
 
-Each runs at one size and at ten times that, from an empty cache. DATA is laid out as docs/accuracy.md says.
+Each runs at two sizes, from a cache that holds only the int8 graphs. DATA is laid out as docs/accuracy.md says.
 benchmarks/meta_train.py times the whole default meta-train.
 """
 
@@ -28,6 +28,7 @@ from benchmarks.harness import (
 from benchmarks.workloads import Workloads
 from fewleaf.data.framing import read_square
 
+_GRAPHS, _DINO = "graphs-1.sqlite", "vit_base_patch14_dinov2.lvd142m"
 PRELUDE = """
 import sys; from pathlib import Path; import fewleaf
 data, out, model = sys.argv[1:]; photos = sorted(Path(data).rglob("*.[jJ][pP][gG]"))
@@ -49,7 +50,8 @@ class Bench:
         self.inputs, self.run = inputs, run
 
     def empty_cache(self) -> dict[str, Path]:
-        return {"FEWLEAF_CACHE": self.inputs.new()}
+        (folder := self.inputs.new()).joinpath(_GRAPHS).symlink_to(self.inputs.scratch / _GRAPHS)
+        return {"FEWLEAF_CACHE": folder}
 
     def timings(self, work: Work) -> tuple[Timing, Timing | None]:
         names, cache = {"data": work.data, "out": self.inputs.new() / "out", "model": work.model}, self.empty_cache()
@@ -78,6 +80,11 @@ class Bench:
     def plain_episodes(self) -> Callable[[int], float]:
         timing = time_plain("meta_train", self.inputs.data / "plantvillage", 1)  # runs one more, to warm up
         return lambda count: timing.seconds + float(timing.output) * (count - 2)
+
+    @cached_property
+    def plain_probe(self) -> Callable[[int], float]:
+        few, more = (time_plain("probe", self.inputs.labelled(count), _DINO).seconds for count in (20, 80))
+        return lambda count: few + (more - few) * (count - 20) / 60
 
     def plain_scoring(self, count: int, report: bool) -> float:
         return self.embedding(count) + (time_plain("report", count, self.inputs.new()).seconds if report else 0)
@@ -119,11 +126,19 @@ class Bench:
         python = None if report else "fewleaf.validate(model, data)"
         return Work(self.inputs.labelled(count), [command], python, self.plain_scoring(count, report), self.taught(25))
 
-    def train(self, count: int) -> Work:
+    def train(self, count: int, backbone: str = "builtin-large") -> Work:
         data = self.inputs.labelled(count)
-        commands = ["fewleaf train --data {data} --out {out}", "fewleaf test {out} --data {data}"]
-        plain = time_plain("probe", data, "vit_base_patch14_dinov2.lvd142m").seconds
-        return Work(data, commands, "fewleaf.validate(fewleaf.train(data, out=out), data)", plain)
+        commands = ["fewleaf train --data {data} --backbone {model} --out {out}", "fewleaf test {out} --data {data}"]
+        python = "fewleaf.validate(fewleaf.train(data, backbone=model, out=out), data)"
+        return Work(data, commands, python, self.plain_probe(count), backbone)
+
+    def suggest(self, count: int) -> Work:
+        command, python = "fewleaf suggest {data} --csv {out}", "fewleaf.suggest(data)"
+        return Work(self.inputs.card(self.inputs.small, count), [command], python, self.embedding(count))
+
+    def trial(self, count: int) -> Work:
+        command, python = "fewleaf predict {model} {data} --summary {out}", "fewleaf.Trial(data).incidence(model)"
+        return self.predict(count)._replace(commands=[command], python=python)
 
     def audit(self, count: int) -> Work:
         data = self.inputs.copied(count // len(self.inputs.small))
@@ -170,10 +185,6 @@ class Bench:
 
         self.listing()
 
-        card, capped = self.inputs.card(self.inputs.small, 48), {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-        timing = time_fewleaf("predict", self.taught(25), card, **cache, **capped)
-        compare("`predict`, 48 photos, no bf16", timing, time_plain("embed", card, **capped).seconds)
-
         for recipe in ("finetune", "qst"):
             steps = time_python("-m", "benchmarks.steps", self.inputs.data / "tuning" / "beans", recipe, **cache)
             ours, plain = map(float, steps.output.split())
@@ -185,39 +196,43 @@ class Bench:
         compare("100 decodes of a 24 MP JPEG to 224²", Timing(100 * ours, None, ""), 100 * full)
 
 
-# name: (what the size counts, the smaller size, the work at a size)
-FEATURES: dict[str, tuple[str, int, Callable[[Bench, int], Work]]] = {
-    "meta-train": ("episodes", 4, Bench.meta_train),
-    "eval": ("photos", 40, Bench.evaluate),
-    "eval-report": ("photos", 40, lambda bench, count: bench.evaluate(count, report=True)),
-    "fit": ("photos", 40, Bench.fit),
-    "predict-one": ("photos", 1, Bench.predict),
-    "predict-estimator": ("photos", 1, Bench.estimator),
-    "predict": ("photos", 100, Bench.predict),
-    "predict-one-24mp": ("photos", 1, lambda bench, count: bench.predict(count, large=True)),
-    "predict-24mp": ("photos", 100, lambda bench, count: bench.predict(count, large=True)),
-    "predict-small": ("photos", 100, lambda bench, count: bench.predict(count, model="builtin-small")),
-    "test": ("photos", 40, Bench.test),
-    "test-report": ("photos", 40, lambda bench, count: bench.test(count, report=True)),
-    "train": ("photos", 40, Bench.train),
-    "audit": ("photos", 3400, Bench.audit),
-    "export": ("examples", 25, Bench.export),
-    "severity": ("photos", 10, Bench.severity),
-    "page": ("photos", 40, Bench.page),
+# name: (what the size counts, two sizes, the work at a size)
+FEATURES: dict[str, tuple[str, tuple[int, int], Callable[[Bench, int], Work]]] = {
+    "meta-train": ("episodes", (4, 40), Bench.meta_train),
+    "eval": ("photos", (40, 400), Bench.evaluate),
+    "eval-report": ("photos", (40, 400), lambda bench, count: bench.evaluate(count, report=True)),
+    "fit": ("photos", (25, 250), Bench.fit),
+    "predict": ("photos", (1, 500), Bench.predict),
+    "predict-estimator": ("photos", (1, 10), Bench.estimator),
+    "predict-24mp": ("photos", (1, 100), lambda bench, count: bench.predict(count, large=True)),
+    "predict-small": ("photos", (1, 500), lambda bench, count: bench.predict(count, model="builtin-small")),
+    "predict-large": ("photos", (1, 100), lambda bench, count: bench.predict(count, model="builtin-large")),
+    "suggest": ("photos", (20, 200), Bench.suggest),
+    "trial": ("photos", (20, 200), Bench.trial),
+    "test": ("photos", (25, 250), Bench.test),
+    "test-report": ("photos", (25, 250), lambda bench, count: bench.test(count, report=True)),
+    "train": ("photos", (40, 200), Bench.train),
+    "train-dino": ("photos", (40, 400), lambda bench, count: bench.train(count, _DINO)),
+    "audit": ("photos", (3400, 34000), Bench.audit),
+    "export": ("examples", (25, 250), Bench.export),
+    "severity": ("photos", (10, 100), Bench.severity),
+    "page": ("photos", (20, 200), Bench.page),
 }
 
 
-def time_feature(bench: Bench, name: str) -> None:
-    unit, size, work_at = FEATURES[name]
-    cells, seconds = [], []
-    for count in (size, 10 * size):
-        work = work_at(bench, count)
+def time_feature(bench: Bench, name: str, in_python: bool) -> None:
+    (unit, sizes, work_at), cells = FEATURES[name], []
+    for count in sizes:
+        work, graphs = work_at(bench, count), bench.inputs.scratch / _GRAPHS
+        work = work if in_python else work._replace(python=None)
+        before = graphs.exists() and graphs.stat().st_size
         ours, python = bench.timings(work)
+        if graphs.exists() and graphs.stat().st_size != before:  # that run also built a graph
+            ours = bench.timings(work._replace(python=None))[0]
         ratios = [f"{work.plain / each.seconds:.1f}x" if each else "-" for each in (ours, python)]
         cells.append([f"{count:,}", f"{ours.seconds:.1f}", f"{work.plain:,.1f}", *ratios, f"{ours.peak_gb:.1f}"])
-        seconds.append(ours.seconds)
-    sizes, *rest = map(" → ".join, zip(*cells, strict=True))
-    print_row(f"`{name}`", f"{sizes} {unit}", *rest, f"{seconds[1] / seconds[0]:.1f}")
+    counts, *rest = map(" → ".join, zip(*cells, strict=True))
+    print_row(f"`{name}`", f"{counts} {unit}", *rest)
 
 
 def main() -> None:
@@ -225,13 +240,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("run", help="a vitrelnet run")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--python", action=argparse.BooleanOptionalAction, default=True, help="time the API too")
     options = parser.parse_args()
     os.environ.pop("FEWLEAF_CACHE_GB", None)
-    print_header("work", "size", "command line, s", "plain, s", "ratio", "ratio in Python", "peak GB", "time grows by")
+    print_header("work", "size", "command line, s", "plain, s", "ratio", "ratio in Python", "peak GB")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Workloads(options.data.resolve(), Path(scratch)), options.run)
         for part in options.parts:
-            bench.extras() if part == "extras" else time_feature(bench, part)
+            bench.extras() if part == "extras" else time_feature(bench, part, options.python)
 
 
 if __name__ == "__main__":

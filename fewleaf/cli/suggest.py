@@ -1,6 +1,5 @@
 """Name the photos that are most worth labelling."""
 
-import os
 from argparse import ArgumentParser
 from contextlib import suppress
 from pathlib import Path
@@ -25,8 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(csv: Path | None = None, **options: Any) -> None:
+    from fewleaf.data.tables import path_from
     from fewleaf.diagnosis.suggestion import suggest
-    from fewleaf.report.rows import csv_file
+    from fewleaf.report.rows import write_csv
 
     if csv:
         _require_blank(csv)
@@ -36,20 +36,10 @@ def run(csv: Path | None = None, **options: Any) -> None:
     print_table(["path", "reason"], suggestions)
     if csv:
         _require_blank(csv)  # the user may have begun while the card was embedded
-        rows = [{"path": _from(csv.parent, path), "reason": reason} for path, reason in suggestions]
-        with csv_file(csv, COLUMNS, [value for row in rows for value in row.values()]) as write:
-            for row in rows:
-                write(row)
+        write_csv(csv, [{"path": path_from(csv, path), "label": None, "reason": why} for path, why in suggestions])
         flags = {"data": csv, "add": options.get("classifier"), "model": options.get("model")}
         then = [option(name, value) for name, value in flags.items() if value] + ["--out FILE"] * (not flags["add"])
         print(plain(f"Fill in the labels in {csv}, then run: fewleaf fit {' '.join(then)}"))
-
-
-def _from(folder: Path, photo: Path) -> Path:
-    """A table names photos from its own folder."""
-    with suppress(ValueError):  # on another drive
-        return Path(os.path.relpath(photo, folder))
-    return photo.absolute()
 
 
 def _require_blank(path: Path) -> None:

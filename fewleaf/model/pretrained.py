@@ -114,7 +114,7 @@ def _build(weights: Weights, file: Path, size: int | None) -> Any:
 
 
 def _digest(file: Path) -> str:
-    cache, key = Cache("photos"), b"weights" + stamp_of(file)
+    cache, key = Cache("graphs"), b"weights" + stamp_of(file)
     digest = cache.get([key]).get(key)
     if digest is None:
         cache.put({key: (digest := digest_of(file).encode())})

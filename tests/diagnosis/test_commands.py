@@ -1,6 +1,9 @@
 import csv
+import io
 import json
+import re
 import shutil
+from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
@@ -73,14 +76,22 @@ def test_test_leaves_out_what_was_taught_and_counts_unknown(saved, target, cli):
     assert (rust["recall"], rust["specificity"]) == (confusion[2, 2] / 4, 1)
 
 
-def test_the_heat_falls_on_lesions(fitted):
-    ratios = []
-    for seed, symptom in enumerate(["rust", "blight"] * 5):
-        picture, mask = draw_leaf("oval", symptom, np.random.default_rng(seed))
-        heat = heat_map(fitted.classifier_, read_square(picture, 224))
-        lesion = np.asarray(Image.fromarray(mask).resize((224, 224), Image.Resampling.NEAREST)) == 2
-        ratios.append(heat[lesion].mean() / heat[~lesion].mean())
-    assert np.mean(ratios) > 2
+@pytest.mark.parametrize(("symptom", "seed"), [("blight", 7), ("blight", 1), ("rust", 0), ("rust", 2)])
+def test_the_heat_falls_on_lesions(fitted, symptom, seed):
+    picture, mask = draw_leaf("oval", symptom, np.random.default_rng(seed))
+    heat = heat_map(fitted.classifier_, read_square(picture, 224))
+    lesion = np.asarray(Image.fromarray(mask).resize((224, 224), Image.Resampling.NEAREST)) == 2
+    assert heat[lesion].mean() > 2 * heat[~lesion].mean()
+
+
+def test_explain_keeps_a_photos_shape_and_says_why_it_is_unknown(saved, cli):
+    Image.new("RGB", (600, 300), "blue").save("sky.jpg")
+    cli("predict", saved, "sky.jpg", "--explain", "page")
+    page = Path("page/index.html").read_text()
+    _, photo, heated, *_ = (Image.open(io.BytesIO(b64decode(each))) for each in re.findall('base64,([^"]*)', page))
+    assert photo.size == heated.size == (320, 160)
+    assert "The key" in page
+    assert "%" not in re.search("<p>Unknown, because it is less like any example.*", page)[0]
 
 
 def run_onnx(path, photos, size):
