@@ -57,6 +57,7 @@ class Standardise(nn.Module):
         """One spread for all dimensions, so that the backbone's own weighting of them stays."""
         self.mean.copy_(embeddings.float().mean(0))
         self.spread.fill_((embeddings - self.mean).square().mean().sqrt().clamp_min(1e-6))
+        self.spread *= max(1, len(self.mean) / 768)  # Adam's step moves a logit in proportion to the width
 
     def forward(self, embeddings: Tensor) -> Tensor:
         return (embeddings - self.mean) / self.spread
