@@ -30,7 +30,6 @@ CASES = {
     "probe-coffee": (COFFEE, {}),
     "probe-dino-coffee": (COFFEE, {"backbone": "vit_base_patch14_dinov2.lvd142m"}),
     "probe-builtin-coffee": (COFFEE, {"backbone": "builtin"}),
-    "finetune-builtin-coffee": (COFFEE, LAST_BLOCKS | {"backbone": "builtin", "blocks": 1, "backbone_lr": 1e-3}),
     "probe-plantdoc": ("plantdoc", {}),
     "finetune-plantdoc": ("plantdoc", LAST_TWO | {"backbone": "vit_base_patch14_dinov2.lvd142m", "epochs": 5}),
     "finetune-large-plantdoc": ("plantdoc", LAST_TWO | {"backbone": "vit_large_patch14_dinov2.lvd142m"}),

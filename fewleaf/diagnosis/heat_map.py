@@ -67,10 +67,15 @@ def _gradient_map(classifier: Classifier, image: Tensor) -> Tensor:
 
 
 def _contrast(image: Tensor) -> Tensor:
-    """How far each pixel's colour is from that around it. A lesion is smaller than a patch, and this finds it there."""
-    windows = F.pad(image[..., ::4, ::4], [5] * 4, "replicate").unfold(2, 11, 1).unfold(3, 11, 1).flatten(4)
-    around = F.interpolate(windows.median(-1).values, image.shape[-2:], mode="bilinear")
-    return blur((image - around).square().sum(1, keepdim=True), torch.ones(1))[0, 0].sqrt()
+    """How far each pixel's colour is from those around it. A lesion is smaller than a patch, and this finds it there.
+
+    The nearest of nine neighbourhoods' medians counts, so that the leaf's own edge doesn't stand out.
+    """
+    windows = F.pad(image[..., ::4, ::4], [9] * 4, "replicate").unfold(2, 15, 1).unfold(3, 15, 1).flatten(4)
+    medians, side = windows.median(-1).values, windows.shape[2] - 4
+    near = torch.cat([medians[..., y : y + side, x : x + side] for y in (0, 2, 4) for x in (0, 2, 4)])
+    distances = (image - F.interpolate(near, image.shape[-2:])).square().sum(1, keepdim=True)
+    return blur(distances.amin(0, keepdim=True), torch.ones(1))[0, 0].sqrt()
 
 
 def _places(heat: Tensor) -> Tensor:

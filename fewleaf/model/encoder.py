@@ -91,7 +91,8 @@ class Encoder(nn.Module):
         code = b""  # for an author who edits a backbone and forgets its version
         with suppress(OSError, TypeError):
             code = Path(inspect.getfile(type(self.backbone))).read_bytes()
-        software = __version__, DECODER, int8.VERSION, str(torch.__version__), code
+        levels = [int8.LOCAL_LEVELS] * self.runtime.int8
+        software = __version__, DECODER, int8.VERSION, str(torch.__version__), code, *levels
         return key_of(self.spec, delta, feature, self.runtime.name, self.runtime, self.batch, software)
 
     def read(self, photo: PhotoLike) -> np.ndarray:

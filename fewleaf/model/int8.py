@@ -21,6 +21,8 @@ from fewleaf.progress import note
 VERSION = 1  # part of every cache key: raise it when the rounding changes
 LEAST_WEIGHTS = 10_000_000  # a smaller network would not win back the time that the build takes
 LEAST_COSINE = 0.9
+# Without VNNI, x86 adds pairs of products in 16 bits, which overflow unless weights keep to 7.
+LOCAL_LEVELS = 127 if any(torch.cpu.get_capabilities().get(each) for each in ("avx_vnni", "avx512_vnni")) else 64
 
 
 class Int8Linear(nn.Module):
@@ -30,7 +32,7 @@ class Int8Linear(nn.Module):
     tokens are huge.
     """
 
-    def __init__(self, layer: nn.Linear, inputs: Tensor, one_photo: bool) -> None:
+    def __init__(self, layer: nn.Linear, inputs: Tensor, one_photo: bool, levels: int) -> None:
         super().__init__()
         # SmoothQuant (Xiao et al., 2023): a channel with large inputs hands half of its range to the weights.
         # In coarse steps, so that every machine builds the same graph.
@@ -39,7 +41,7 @@ class Int8Linear(nn.Module):
         smoothing = 2 ** (balance.log2().round() / 2)
         self.shares_scale = one_photo and layer.in_features <= layer.out_features
         weight = layer.weight * smoothing
-        scales = weight.abs().amax(1).clamp_min(1e-9) / 64  # 7 bits: without VNNI, sums of 8-bit products overflow
+        scales = weight.abs().amax(1).clamp_min(1e-9) / levels
         self.smoothing, self.scales, self.bias = nn.Buffer(1 / smoothing), nn.Buffer(scales), layer.bias
         self.codes = nn.Buffer((weight / scales[:, None]).round().T.contiguous().to(torch.int8))
         self.one, self.zero = nn.Buffer(torch.tensor(1.0)), nn.Buffer(torch.tensor(128, dtype=torch.uint8))
@@ -99,16 +101,19 @@ def sample_images(size: int) -> Tensor:
 
 
 @torch.no_grad()
-def quantise(module: nn.Module, images: Tensor, *, one_photo: bool) -> None:
-    """Replaces each linear layer that the images pass through."""
-    replacements: dict[nn.Module, Int8Linear] = {}
+def quantise(module: nn.Module, images: Tensor, *, one_photo: bool, levels: int = 64) -> None:
+    """Replaces the linear layers that the images pass through. A weight gets `levels` steps each side of zero."""
+    replacements: dict[Any, Int8Linear] = {}
 
     def watch(layer: Any, inputs: tuple[Tensor]) -> None:
-        replacements[layer] = Int8Linear(layer, inputs[0], one_photo)
+        replacements[layer] = Int8Linear(layer, inputs[0], one_photo, levels)
 
     layers = {name: layer for name, layer in module.named_modules() if type(layer) is nn.Linear}
     hooks = [layer.register_forward_pre_hook(watch) for layer in layers.values()]
     module(images[:4])
+    # A ViT's first attention output would alone cause half of all the error, so it stays in fp32.
+    for first in [layer for layer in replacements if layer.in_features == layer.out_features][:1]:
+        del replacements[first]
     for (name, layer), hook in zip(layers.items(), hooks, strict=True):
         hook.remove()
         if layer in replacements:
@@ -120,7 +125,7 @@ def build_graph(stage: nn.Module, images: Tensor, name: str) -> bytes:
     """Changes `stage`. Empty if its int8 output strays from its fp32 one, or if it can't be exported."""
     note(f"Preparing {name} for this processor. This takes up to half a minute, once.")
     expected = stage(images[4:])
-    quantise(stage, images, one_photo=True)
+    quantise(stage, images, one_photo=True, levels=LOCAL_LEVELS)
     try:
         graph = to_onnx(stage, images[:1], input_names=["images"]).SerializeToString()
     except torch.onnx.OnnxExporterError:

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
+from pathlib import Path
 
 from fewleaf.errors import some
 from fewleaf.evaluation.comparison import MEAN, Row
@@ -87,8 +88,10 @@ def _latex_table(evaluation: Evaluation, methods: list[list[Row]]) -> Iterator[s
         " & ".join(header) + r" \\",
         r"\midrule",
     )
+    paths = {rows[0].model for rows in methods}
+    short = len({Path(path).name for path in paths}) == len(paths)  # a paper has no use for folders
     for rows in methods:
-        last = rows[-1]
+        last = replace(rows[-1], model=Path(rows[-1].model).name) if short else rows[-1]
         gap = "--" if last.best else f"${_difference(last, _LATEX_SIGN, 1)}$"
         cells = [_escaped(_model(last)), _escaped(last.label), *map(_latex_cell, rows), gap]
         yield " & ".join(cells + [_points(last.unbalanced_accuracy, 1)] * uneven) + r" \\"

@@ -128,8 +128,9 @@ def test_a_new_version_shares_no_features_with_the_old(own_backbone, monkeypatch
 
 
 def test_a_backbones_constants_are_in_its_spec():
-    usual, other = (Encoder(EncoderSpec("lesion-vit-small", options=each)) for each in ({}, {"focus": 1.0}))
-    assert usual.spec.options["focus"] == 2
+    changed = Encoder(EncoderSpec("lesion-vit-small")).spec.options["readouts"][0] | {"focus": 1.0}
+    usual, other = (Encoder(EncoderSpec("lesion-vit-small", options=each)) for each in ({}, {"readouts": [changed]}))
+    assert usual.spec.options["readouts"][0]["focus"] == 2
     assert usual.key("pooled") != other.key("pooled")
 
 

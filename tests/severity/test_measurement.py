@@ -94,7 +94,7 @@ def test_a_row_for_each_leaf_and_for_each_plot(masked, cli):
     assert [summary[key] for key in ("plot", "photos", "leaves", "no_leaf", "unreadable")] == ["01", *"2310"]
     assert float(summary["severity"]) == pytest.approx((np.mean(shares[:2]) + shares[2]) / 2, abs=0.025)
     assert "fewleaf's own" in cli("fit", "--data", "o.csv", "--out", "c", status=1).err
-    cli(*command)
+    cli(*command, "--overwrite")  # which drops the sheet's columns
     assert list(rows("o.csv")[0]) == ["path", "severity", "leaf_share", "error"]
 
 
