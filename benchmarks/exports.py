@@ -25,14 +25,19 @@ def five_shot(folder: Path, model: str, count: int, seed: int = 0) -> tuple[Clas
     return classifier, paths[others], labels[others]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def from_arguments(description: str, crop: str, model: str, photos: int) -> tuple[Classifier, np.ndarray, np.ndarray]:
+    """`five_shot` as the command line says, with these defaults."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--crop", default="beans")
-    parser.add_argument("--model", default="builtin")
-    parser.add_argument("--photos", type=int, default=100)
+    parser.add_argument("--crop", default=crop)
+    parser.add_argument("--model", default=model)
+    parser.add_argument("--photos", type=int, default=photos)
     options = parser.parse_args()
-    classifier, paths, truth = five_shot(options.data / options.crop, options.model, options.photos)
+    return five_shot(options.data / options.crop, options.model, options.photos)
+
+
+def main() -> None:
+    classifier, paths, truth = from_arguments(__doc__, "beans", "builtin", 100)
     diagnoses = list(classifier.diagnose(paths, cached=True))
     answers, chances = np.array([d.label for d in diagnoses]), [list(d.probabilities.values()) for d in diagnoses]
     photos = np.stack([classifier.encoder.read(path) for path in paths])

@@ -3,7 +3,6 @@
 A third of the photos go in as they are, a third turned by EXIF, and a third also enlarged to 12 megapixels, with grain.
 """
 
-import argparse
 import csv
 import shutil
 import tempfile
@@ -17,7 +16,7 @@ import numpy as np
 from PIL import ExifTags, Image
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.exports import five_shot
+from benchmarks.exports import from_arguments
 from benchmarks.harness import print_header, print_row
 from fewleaf.diagnosis.site.export import export_web
 
@@ -58,13 +57,7 @@ def diagnose(page: Page, photos: list[Path]) -> tuple[list[dict], float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--crop", default="sugarcane")
-    parser.add_argument("--model", default="builtin-small")
-    parser.add_argument("--photos", type=int, default=150)
-    options = parser.parse_args()
-    classifier, paths, _ = five_shot(options.data / options.crop, options.model, options.photos)
+    classifier, paths, _ = from_arguments(__doc__, "sugarcane", "builtin-small", 150)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         size = export_web(classifier, Path(scratch, "site"))
         turned = [as_from_a_phone(paths[at::3], Path(scratch, str(at)), large=at == 2) for at in (1, 2)]

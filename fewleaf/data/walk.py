@@ -95,8 +95,9 @@ def photos_under(folder: Path) -> list[Path]:
     return walk(folder).photos
 
 
-def find_photos(places: Iterable[StrPath]) -> list[Path]:
+def find_photos(places: StrPath | Iterable[StrPath]) -> list[Path]:
     """Each named file, and each photo under a named folder, once."""
+    places = [places] if isinstance(places, str | os.PathLike) else places
     paths, found = [Path(place) for place in places], Tree()
     for path in paths:
         if not path.exists():

@@ -1,6 +1,5 @@
 """Making or opening whatever can diagnose."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Unpack
@@ -51,8 +50,7 @@ def fit_classifier(
         raise FewleafError("--add keeps the classifier's own model and head. Leave out --model and --head.")
     if data is None and not (add_to and (unlabelled is not None or unknown)):
         raise FewleafError(f"Name the labelled photos with {option('data')}.")
-    places = [unlabelled] if isinstance(unlabelled, str | os.PathLike) else unlabelled
-    card = [] if places is None else find_photos(places)
+    card = [] if unlabelled is None else find_photos(unlabelled)
     collection = None if data is None else load_collection(data, min_classes=1 if add_to else 2, **reading)
     if add_to:
         classifier = TaughtClassifier.load(add_to, device)

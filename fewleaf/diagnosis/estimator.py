@@ -63,7 +63,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         classifier.require_classes()
         if unlabelled is not None:
             is_folder = isinstance(unlabelled, str | os.PathLike)
-            classifier.learn_from(find_photos([unlabelled]) if is_folder else _photos(unlabelled))
+            classifier.learn_from(find_photos(unlabelled) if is_folder else _photos(unlabelled))
         return self._adopt(classifier)
 
     def partial_fit(self, X: Any, y: Any, groups: Any = None, *, classes: Any = None) -> Self:

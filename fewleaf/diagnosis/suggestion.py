@@ -47,7 +47,7 @@ def suggest(
         raise FewleafError(f"{option('count')} must be from 1 to {MAX_COUNT}, not {count}.")
     if classifier is not None and model:
         raise FewleafError(f"A classifier brings its own model. Leave out {option('model')}.")
-    paths = find_photos([photos] if isinstance(photos, str | os.PathLike) else photos)
+    paths = find_photos(photos)
     if isinstance(classifier, str | os.PathLike):
         classifier = TaughtClassifier.load(classifier, device)
     readable, embeddings = embed_readable((classifier or open_model(model or "builtin", device)).encoder, paths)

@@ -39,7 +39,7 @@ from fewleaf.progress import note
 MAX_EXAMPLES = 5000
 
 
-def _require_room(examples: int) -> None:
+def require_room(examples: int) -> None:
     if examples > MAX_EXAMPLES:
         raise FewleafError(f"A classifier holds at most {MAX_EXAMPLES:,} photos. For more, use `fewleaf train`.")
 
@@ -91,7 +91,7 @@ class TaughtClassifier(Classifier):
     ) -> list[str]:
         """Adds photos, and returns why any were left out. A photo that is taught again takes its new label."""
         self._check_labels(labels)
-        _require_room(len(photos))
+        require_room(len(photos))
         new = make_examples(photos, labels, [""] * len(photos) if groups is None else groups, names)
         usable = self._classes_in([example.label for example in self.examples + new.examples])
         if empty := self._classes_in(labels) - usable:
@@ -103,7 +103,7 @@ class TaughtClassifier(Classifier):
     def add(self, examples: list[Example], photos: Sequence[PhotoLike]) -> None:
         self._check_labels([example.label for example in examples])
         kept = np.flatnonzero(~replaced_by(examples, self.examples)).tolist()
-        _require_room(len(kept) + len(examples))
+        require_room(len(kept) + len(examples))
         embeddings = torch.cat([self.embeddings[kept], self.encoder.embed(photos)])
         self.hold([self.examples[at] for at in kept] + examples, embeddings)
 

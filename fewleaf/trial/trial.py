@@ -48,7 +48,7 @@ class Trial:
     def __init__(
         self, photos: StrPath | Iterable[StrPath], plots: StrPath | None = None, *, encoding: str | None = None
     ) -> None:
-        self.photos = find_photos([photos] if isinstance(photos, str | os.PathLike) else photos)
+        self.photos = find_photos(photos)
         self._times = {photo: capture_time(photo) for photo in track(self.photos, "Reading dates", len(self.photos))}
         self._days, self.encoding = photo_days(self._times), encoding
         self._sheet = None if plots is None else Sheet(Path(plots), self._days, encoding)

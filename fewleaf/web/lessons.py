@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fewleaf.data.names import folded
 from fewleaf.diagnosis.examples import Example, name_of, replaced_by
-from fewleaf.diagnosis.taught import MAX_EXAMPLES, TaughtClassifier
+from fewleaf.diagnosis.taught import TaughtClassifier, require_room
 from fewleaf.errors import FewleafError, some
 from fewleaf.model.classifier import UNKNOWN
 
@@ -75,8 +75,7 @@ class Draft:
         copies = [example for example, gone in zip(held, replaced_by(examples, held), strict=True) if gone]
         self.forget([example.digest for example in copies])
         self.lessons |= new
-        if len(self.lessons) > MAX_EXAMPLES:
-            raise FewleafError(f"A classifier holds at most {MAX_EXAMPLES:,} photos. For more, use `fewleaf train`.")
+        require_room(len(self.lessons))
         self.text = f"Taught {counted([e.name for e in examples])} as {some(dict.fromkeys(e.label for e in examples))}"
         if copies:
             self.text += f", and dropped a copy with another label ({some(example.name for example in copies)})"

@@ -113,7 +113,7 @@ def test_too_much_is_refused(client, monkeypatch):
     reply = send(client, ["large.jpg"])
     assert (reply.status_code, reply.json["error"]) == (413, "over the limit of 50 MB")
     monkeypatch.setattr("fewleaf.web.workspace.MAX_RESULTS", 1)
-    monkeypatch.setattr("fewleaf.web.lessons.MAX_EXAMPLES", 1)
+    monkeypatch.setattr("fewleaf.diagnosis.taught.MAX_EXAMPLES", 1)
     for label in ("", "rust"):
         assert "at most" in send(client, make_photos(Path(), "a.jpg", "b.jpg"), label).json["error"]
     assert (shown_counts(client), rows(client)) == ({}, [])
