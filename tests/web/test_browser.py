@@ -431,6 +431,16 @@ def test_it_starts_from_unlabelled_photos_and_suggests_which_to_label(visit, emp
     assert listed_names(page) and not set(listed_names(page)) & set(suggested[:2])
 
 
+def test_a_link_changes_the_screen_within_its_click_and_back_returns(visit, empty_address):
+    page = visit(empty_address)
+    link = page.get_by_role("link", name="Start from unlabelled photos")
+    assert link.evaluate("link => (link.click(), document.querySelector('main:not([hidden])').id)") == "review-screen"
+    page.go_back()
+    expect(page.locator("main:visible")).to_have_id("teach-screen")
+    page.go_forward()
+    expect(page.locator("main:visible")).to_have_id("review-screen")
+
+
 def test_a_second_tab_and_fit_stay_in_step(visit, address, cli):
     first, second = visit(address), visit(address)
     tile(first, "rust/004.jpg").press("2")

@@ -22,6 +22,15 @@ function showScreen() {
   selectNone();
 }
 
+// `hashchange` comes a moment after the click, and until then the old screen would still take keys and clicks.
+function followLink(event) {
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (link.hash !== location.hash) history.pushState(null, "", link.hash);
+  showScreen();
+}
+
 // Another tab, a phone or `fit --add` may change things at any time.
 async function poll() {
   try {
@@ -53,6 +62,7 @@ document.onkeydown = (event) => {
   event.preventDefault();
 };
 addEventListener("click", dropSecondClick, { capture: true });
+addEventListener("click", followLink);
 addEventListener("hashchange", showScreen);
 $("#show-help").onclick = () => $("#help").showModal();
 
