@@ -1,5 +1,6 @@
 """Writing files so that a crash, a full disk or another process never costs anything."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -8,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from fewleaf.cache import Cache, key_of
 from fewleaf.progress import note
 
 StrPath = str | os.PathLike[str]
@@ -73,13 +75,40 @@ def editing(path: StrPath) -> Iterator[None]:
         lock.release()
 
 
+@contextmanager
+def text_file(path: StrPath, encoding: str = "utf-8", *, keep_partial: bool = False) -> Iterator[IO[str]]:
+    """Written atomically. Its digest is remembered, since people edit such files and then run the command again."""
+    with (
+        atomic(path, keep_partial=keep_partial) as scratch,
+        scratch.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
+    ):
+        yield file
+    if os.path.isfile(path):
+        Cache("photos").put({_place(path): _digest(path)})
+
+
+def was_edited(path: StrPath) -> bool:
+    """Since `text_file` wrote it. False for a file that it never wrote there."""
+    written = Cache("photos").get([_place(path)]).get(_place(path))
+    return written is not None and written != _digest(path)
+
+
 def write_text(path: StrPath, text: str) -> None:
-    with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+    with text_file(path) as file:
+        file.write(text)
 
 
 def write_json(path: StrPath, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, default=str) + "\n")
+
+
+def _place(path: StrPath) -> bytes:
+    return key_of("written", str(Path(path).resolve()))
+
+
+def _digest(path: StrPath) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _scratch_in(folder: Path) -> Path:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fewleaf.errors import FewleafError, option, some
-from fewleaf.files import StrPath
+from fewleaf.files import StrPath, was_edited
 
 LATEX_MARK = "% Written by fewleaf eval."
 PAGE, OVERLAY = "index.html", ".overlay.jpg"
@@ -34,11 +34,12 @@ class Kind(NamedTuple):
     name: str
     is_ours: Callable[[Path], object] = lambda path: False
     files_in: Callable[[Path], Iterable[Path]] | None = None  # for a folder, the files there that it may write
+    is_text: bool = False  # if so, it is the user's once they have edited it
 
 
 def csv_kind(name: str, header: str) -> Kind:
     """`header` is a pattern for the whole first row. A table that the user has added a column to is theirs."""
-    return Kind(name, lambda path: re.fullmatch(header, ",".join(next(csv.reader(_start(path).splitlines())))))
+    return Kind(name, lambda path: re.fullmatch(header, ",".join(_header(path))), is_text=True)
 
 
 def json_kind(name: str, *keys: str) -> Kind:
@@ -48,7 +49,7 @@ def json_kind(name: str, *keys: str) -> Kind:
         found = json.loads(path.read_bytes()) if _start(path).startswith("{") else {}
         return all(any(re.fullmatch(key, each) for each in found) for key in keys)
 
-    return Kind(name, is_ours)
+    return Kind(name, is_ours, is_text=True)
 
 
 def page_kind(name: str, title: str) -> Kind:
@@ -82,7 +83,7 @@ def _is_in_our_site(path: Path) -> bool:
 
 
 CLASSIFIER = Kind("classifier", lambda path: "fewleaf-classifier" in _start(path))
-LATEX = Kind("table", lambda path: _start(path).startswith(LATEX_MARK))
+LATEX = Kind("table", lambda path: _start(path).startswith(LATEX_MARK), is_text=True)
 ONNX = Kind("export", _is_our_onnx)
 SITE = Kind("site", _is_in_our_site, lambda folder: [folder / name for name in SITE_FILES])
 FOLDER = Kind("folder", files_in=lambda folder: ())  # its files get new names, or are checked as they become known
@@ -107,7 +108,7 @@ def check_file(path: Path, kind: Kind, name: str, inputs: Iterable[Path] = (), o
     if not path.is_file() or not path.stat().st_size:
         return
     ours = False
-    with suppress(ValueError, TypeError, AttributeError, StopIteration, csv.Error):
+    with suppress(ValueError, TypeError, AttributeError, csv.Error):
         ours = bool(kind.is_ours(path))
     if any(path.samefile(each) or (path.resolve().is_relative_to(each) and not ours) for each in inputs):
         raise FewleafError(f"{path} is also an input, and is never replaced. Change {option(name)}.")
@@ -116,18 +117,24 @@ def check_file(path: Path, kind: Kind, name: str, inputs: Iterable[Path] = (), o
     ):  # as after --csv card/*.jpg
         raise FewleafError(f"{path} is a photo, and is never replaced. Give {option(name)} a name of its own.")
     if not (ours or overwrite):
-        raise FewleafError(
-            f"{path} exists, and is not this command's earlier {kind.name}. "
-            f"Change {option(name)}, or replace it with {option('overwrite', True)}."
-        )
+        raise FewleafError(f"{path} exists, and is not this command's earlier {kind.name}. {_remedy(name)}")
+    if kind.is_text and not overwrite and was_edited(path):
+        raise FewleafError(f"{path} has been edited since fewleaf wrote it. {_remedy(name)}")
 
 
 def check_columns(path: Path | None, name: str, is_written: Callable[[str], bool], overwrite: bool) -> None:
     """For a table that holds the user's own columns, whose header alone can't say whether they added one."""
-    header = next(csv.reader(_start(path).splitlines()), []) if path and path.is_file() and not overwrite else []
+    header = _header(path) if path and path.is_file() and not overwrite else []
     if lost := [column for column in header if not is_written(column.removeprefix("'"))]:
-        remedy = f"Change {option(name)}, or replace it with {option('overwrite', True)}."
-        raise FewleafError(f"{path} has columns that would be lost: {some(lost)}. {remedy}")
+        raise FewleafError(f"{path} has columns that would be lost: {some(lost)}. {_remedy(name)}")
+
+
+def _remedy(name: str) -> str:
+    return f"Change {option(name)}, or replace it with {option('overwrite', True)}."
+
+
+def _header(path: Path) -> list[str]:
+    return next(csv.reader(_start(path).splitlines()), [])
 
 
 def _start(path: Path) -> str:

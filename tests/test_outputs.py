@@ -103,6 +103,22 @@ def test_our_outputs_are_replaced_by_their_own_command_and_never_read_as_data(cl
     cli("eval", *scoring, "--json", "t.json", "--overwrite")
 
 
+@pytest.mark.parametrize("output", ["predict --csv", "predict --json", "predict --summary", "eval --latex"])
+def test_an_output_that_the_user_corrected_is_theirs(output, classifier, target, cli):
+    word, flag = output.split()
+    scoring = ["--model", TINY_VIT, "--data", target, "--shots", 1, "--queries", 2, "--episodes", 3]
+    command = [word, *([classifier, "leaves"] if word == "predict" else scoring), flag, "result"]
+    cli(*command)
+    written = Path("result").read_bytes()
+    corrected = written.replace(b"rust", b"scab").replace(b"target", b"field")
+    Path("result").write_bytes(corrected)
+    assert "result has been edited" in cli(*command, status=1).err
+    assert Path("result").read_bytes() == corrected
+    cli(*command, "--overwrite")
+    cli(*command)
+    assert Path("result").read_bytes() == written
+
+
 def test_two_lessons_at_once_are_both_kept_and_so_is_the_mode(classifier, source):
     classifier.chmod(0o600)
     for name in ("mildew", "blight"):

@@ -41,7 +41,7 @@ def add_output(parser: ArgumentParser, name: str, kind: Kind, text: str, **more:
     """`main` takes every such option through the door before the command runs."""
     outputs = parser.get_default("outputs") or {}
     if not outputs:
-        parser.add_argument("--overwrite", action="store_true", help="replace files that fewleaf didn't write")
+        parser.add_argument("--overwrite", action="store_true", help="replace files that you wrote or edited")
     parser.add_argument(flag(name), type=Path, metavar="DIR" if kind.files_in else "FILE", help=text, **more)
     parser.set_defaults(outputs=outputs | {name: kind})
 

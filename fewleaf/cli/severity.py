@@ -18,7 +18,9 @@ _COLUMNS = ["path", "severity", "leaf_share", "error"]
 _PER_LEAF, _AREAS = ["leaf_number", "lesions", "leaf_x", "leaf_y"], ["leaf_cm2", "symptom_cm2"]
 _HEADER = f"{','.join(_COLUMNS)}(,{','.join(_PER_LEAF)})?(,{','.join(_AREAS)})?{JOINED_PATTERN}"
 _JSON = Kind(
-    "result", lambda path: re.fullmatch(_HEADER, ",".join(next(iter(loads(path.read_bytes()).get("photos", ())))))
+    "result",
+    lambda path: re.fullmatch(_HEADER, ",".join((loads(path.read_bytes()).get("photos") or [()])[0])),
+    is_text=True,
 )
 
 

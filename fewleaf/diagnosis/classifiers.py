@@ -1,8 +1,9 @@
 """Making or opening whatever can diagnose."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Protocol, Unpack, runtime_checkable
 
 from fewleaf.data.collection import Collection
 from fewleaf.data.loading import DataLike, load_collection
@@ -18,8 +19,26 @@ from fewleaf.model.run import Run
 from fewleaf.model.runtime import choose_runtime
 
 
-def open_predictor(source: StrPath | Run, device: str | None = None) -> Classifier:
-    """A classifier's file, or a supervised run."""
+@runtime_checkable
+class Estimator(Protocol):
+    """A fitted `FewShotClassifier`, without the wait for scikit-learn."""
+
+    classifier_: TaughtClassifier
+
+    def fitted(self) -> Classifier: ...
+
+
+PredictorLike = StrPath | Run | Classifier | Estimator
+
+
+def open_predictor(source: PredictorLike, device: str | None = None) -> Classifier:
+    """A classifier, its file, a fitted estimator, or a supervised run."""
+    if isinstance(source, Classifier):
+        return source
+    if isinstance(source, Estimator):
+        return source.fitted()
+    if not isinstance(source, str | os.PathLike | Run):
+        raise FewleafError(f"Expected a fitted classifier, its file or a supervised run, not {source!r}.")
     if not isinstance(source, Run) and not Path(source).is_dir():
         return TaughtClassifier.load(source, device)
     run = source if isinstance(source, Run) else Run.open(source)

@@ -90,30 +90,31 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def diagnose(self, X: Any) -> list[Diagnosis]:
-        return list(self._fitted().diagnose(_photos(X)))
+        return list(self.fitted().diagnose(_photos(X)))
 
     def suggest(self, X: Any, count: int = 15) -> list[Suggestion]:
         """Which of the photos in a folder, or of a list of paths, to label next."""
-        return suggest(X, self._fitted(), count)
+        return suggest(X, self.fitted(), count)
 
     def trust(self) -> Trust:
-        return assess(self._fitted())
+        return assess(self.fitted())
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
-        self._fitted().save(path, overwrite=overwrite)
+        self.fitted().save(path, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath, device: str | None = None) -> Self:
         classifier = TaughtClassifier.load(path, device)
         return cls(os.fspath(path), classifier.head_name, device, classifier.unknown)._adopt(classifier)
 
+    def fitted(self) -> TaughtClassifier:
+        """`classifier_`, with the present `unknown`, which can change with no new `fit`."""
+        check_is_fitted(self)
+        self.classifier_.set_unknown(self.unknown)
+        return self.classifier_
+
     def _new(self) -> TaughtClassifier:
         return TaughtClassifier(open_model(self.model, self.device), self.head, self.unknown)
-
-    def _fitted(self) -> TaughtClassifier:
-        check_is_fitted(self)
-        self.classifier_.set_unknown(self.unknown)  # it can change with no new `fit`
-        return self.classifier_
 
     def _teach(self, classifier: TaughtClassifier, X: Any, y: Any, groups: Any) -> None:
         photos, labels = _photos(X), _labels(y)

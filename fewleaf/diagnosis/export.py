@@ -1,7 +1,6 @@
 """One ONNX file that goes from pixels to a label."""
 
 import json
-import os
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewleaf.diagnosis.classifiers import open_predictor
-from fewleaf.errors import FewleafError
+from fewleaf.diagnosis.classifiers import PredictorLike, open_predictor
 from fewleaf.files import StrPath, atomic
 from fewleaf.model.classifier import UNKNOWN, Classifier
 from fewleaf.model.int8 import LEAST_COSINE, quantise, sample_images, to_onnx
-from fewleaf.model.run import Run
 from fewleaf.model.streaming import as_images
 from fewleaf.outputs import ONNX, check_outputs
 from fewleaf.progress import note
 
 FORMAT_VERSION = 1
-Exportable = StrPath | Run | Classifier
 
 
 class _Graph(nn.Module):
@@ -37,21 +33,12 @@ class _Graph(nn.Module):
         return torch.where(answers.any(-1), best, answers.shape[1]), confidence, probabilities, answers, features
 
 
-def export_onnx(model: Exportable, out: StrPath, *, int8: bool = False, overwrite: bool = False) -> None:
+def export_onnx(model: PredictorLike, out: StrPath, *, int8: bool = False, overwrite: bool = False) -> None:
     """Input `photos`: (N, size, size, 3) uint8 RGB. Outputs: `label`, `confidence`, `probabilities`, `answers`."""
     check_outputs({"out": (Path(out), ONNX)}, [], overwrite)
-    graph = build_onnx(open_exportable(model), int8)
+    graph = build_onnx(open_predictor(model, "cpu"), int8)
     with atomic(out) as scratch:
         scratch.write_bytes(graph)
-
-
-def open_exportable(model: Exportable) -> Classifier:
-    classifier = getattr(model, "classifier_", model)  # a fitted FewShotClassifier
-    if isinstance(classifier, Classifier):
-        return classifier
-    if not isinstance(classifier, str | os.PathLike | Run):
-        raise FewleafError(f"`model` must be a fitted classifier, its file or a supervised run, not {model!r}.")
-    return open_predictor(classifier, "cpu")
 
 
 @torch.no_grad()

@@ -1,5 +1,6 @@
 """Testing a classifier or a supervised run on labelled photos that it has not learned from."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
@@ -9,12 +10,11 @@ import torch
 from fewleaf.data.collection import Collection
 from fewleaf.data.loading import DataLike, load_collection
 from fewleaf.data.reading import Reading
-from fewleaf.diagnosis.classifiers import open_predictor
+from fewleaf.diagnosis.classifiers import PredictorLike, open_predictor
 from fewleaf.diagnosis.taught import TaughtClassifier
 from fewleaf.errors import FewleafError, some
 from fewleaf.evaluation.labelled import summarise
 from fewleaf.evaluation.metrics import confusion_matrix
-from fewleaf.files import StrPath
 from fewleaf.model.classifier import Classifier
 from fewleaf.model.opening import find_run
 from fewleaf.model.run import History, Run
@@ -33,10 +33,10 @@ class Validation:
 
 
 def validate(
-    model: StrPath | Run | Classifier, data: DataLike, *, device: str | None = None, **reading: Unpack[Reading]
+    model: PredictorLike, data: DataLike, *, device: str | None = None, **reading: Unpack[Reading]
 ) -> Validation:
     """Scores the test split if `data` has one, and otherwise all of it. `unknown` counts as a wrong answer."""
-    classifier = model if isinstance(model, Classifier) else open_predictor(model, device)
+    classifier = open_predictor(model, device)
     whole = load_collection(data, min_classes=1, **reading)
     tested = whole.subset(at for at, photo in enumerate(whole.photos) if photo.split == "test") or whole
     collection = classifier.provenance.unseen(whole, tested)
@@ -69,7 +69,7 @@ def validate(
         given = np.where(answers.any(1), answers.argmax(1), len(classes))
         confusion = confusion_matrix(truth.argmax(1), given, len(classes) + 1)[:-1]
         summary["confusion"] = (confusion if isinstance(classifier, TaughtClassifier) else confusion[:, :-1]).tolist()
-    run = None if isinstance(model, Classifier) else find_run(model)
+    run = find_run(model) if isinstance(model, str | os.PathLike | Run) else None
     return Validation(summary, classifier, collection, truth, probabilities, run.history if run else {})
 
 

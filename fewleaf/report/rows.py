@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from fewleaf.files import StrPath, atomic
+from fewleaf.files import StrPath, text_file
 from fewleaf.model.classifier import Diagnosis
 
 Write = Callable[[Mapping[str, Any]], object]
@@ -47,10 +47,7 @@ def csv_encoding(names: Iterable[object]) -> str:
 @contextmanager
 def csv_file(path: StrPath, columns: Sequence[str], names: Iterable[object]) -> Iterator[Write]:
     """`names` are the texts that the rows will hold."""
-    with (
-        atomic(path, keep_partial=True) as scratch,
-        scratch.open("w", encoding=csv_encoding(names), errors="backslashreplace", newline="") as file,
-    ):
+    with text_file(path, csv_encoding(names), keep_partial=True) as file:
         yield csv_writer(file, columns)
 
 
@@ -63,7 +60,7 @@ def write_csv(path: StrPath, records: Sequence[Mapping[str, Any]]) -> None:
 @contextmanager
 def json_file(path: StrPath, ending: Callable[[], Mapping[str, Any]] = dict) -> Iterator[Write]:
     """{"photos": [row, ...]}, with the keys of `ending()` after it."""
-    with atomic(path, keep_partial=True) as scratch, scratch.open("w", encoding="utf-8") as file:
+    with text_file(path, keep_partial=True) as file:
         separators = iter(["\n"])
         file.write('{"photos": [')
         try:

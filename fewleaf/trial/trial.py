@@ -7,14 +7,14 @@ from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fewleaf.data.exif import capture_time, gps_position
 from fewleaf.data.walk import find_photos
-from fewleaf.diagnosis.classifiers import open_predictor
+from fewleaf.diagnosis.classifiers import PredictorLike, open_predictor
 from fewleaf.errors import FewleafError, some
 from fewleaf.files import StrPath
-from fewleaf.model.classifier import UNKNOWN, Classifier, Diagnosis
+from fewleaf.model.classifier import UNKNOWN, Diagnosis
 from fewleaf.progress import note, track
 from fewleaf.severity.measurement import NO_LEAF, Measurement
 from fewleaf.trial.checked import Checked, read_sample, shuffled
@@ -23,10 +23,6 @@ from fewleaf.trial.dates import photo_days
 from fewleaf.trial.incidence import incidence_rows
 from fewleaf.trial.intervals import student
 from fewleaf.trial.sheet import Sheet
-
-if TYPE_CHECKING:
-    from fewleaf.diagnosis.estimator import FewShotClassifier
-    from fewleaf.model.run import Run
 
 Record = dict[str, Any]
 Result = TypeVar("Result", Diagnosis, Measurement)
@@ -71,7 +67,7 @@ class Trial:
 
     def incidence(
         self,
-        classifier: "StrPath | Run | Classifier | FewShotClassifier",
+        classifier: PredictorLike,
         checked: Checked | None = None,
         diagnoses: Iterable[Diagnosis] | None = None,
     ) -> list[Record]:
@@ -80,8 +76,7 @@ class Trial:
         `checked`, the true labels of a random sample, corrects for the classifier's errors. It is a table, class
         folders, or a mapping of photos to labels. `diagnoses`, in the order of `photos`, saves making them again.
         """
-        model: Any = getattr(classifier, "classifier_", classifier)
-        model = model if isinstance(model, Classifier) else open_predictor(model)
+        model = open_predictor(classifier)
         truths = None if checked is None else read_sample(checked, self.photos, model, self.encoding)
         if diagnoses is None:
             diagnoses = track(model.diagnose(self.photos, cached=True), "Diagnosing", len(self.photos))

@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from PIL import Image
 
 from fewleaf import FewleafError, FewShotClassifier, export_onnx
 from fewleaf.backbones import EncoderSpec
@@ -27,6 +28,14 @@ def test_in_int8_no_answer_depends_on_its_batch(support, queries):
         together = session.run(["label", "probabilities"], {"photos": np.concatenate([before, photos])})
         assert together[0][len(before) :].tolist() == labels.tolist()
         assert together[1][len(before) :] == pytest.approx(chances, abs=1e-5)
+
+
+def test_an_export_follows_a_change_of_unknown_since_the_fit(support):
+    tiny, blue = FewShotClassifier(TINY_VIT).fit(*support), Image.new("RGB", (50, 50), "blue")
+    assert tiny.diagnose([blue])[0].label == "unknown"
+    export_onnx(tiny.set_params(unknown="off"), "m.onnx")
+    photos = tiny.classifier_.encoder.read(blue)[None]
+    assert onnxruntime.InferenceSession("m.onnx").run(["label"], {"photos": photos})[0] == tiny.predict([blue])
 
 
 def test_a_backbone_that_strays_in_int8_is_exported_in_fp32(monkeypatch, caplog):

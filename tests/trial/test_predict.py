@@ -83,7 +83,9 @@ def test_a_column_that_the_user_added_among_the_sheets_is_not_lost(card, classif
     edited = pd.read_csv("out.csv")
     edited.insert(list(edited).index("date"), "my notes", "hail")
     edited.to_csv("out.csv", index=False)
-    assert "would be lost: my notes" in cli(*command, status=1).err
+    assert "has been edited" in cli(*command, status=1).err
+    edited.to_csv("copy.csv", index=False)  # of which fewleaf has no record
+    assert "would be lost: my notes" in cli(*command[:-1], "copy.csv", status=1).err
     cli(*command, "--overwrite")
 
 

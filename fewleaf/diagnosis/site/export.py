@@ -8,7 +8,8 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from fewleaf.data.framing import read_square
-from fewleaf.diagnosis.export import Exportable, build_onnx, open_exportable
+from fewleaf.diagnosis.classifiers import PredictorLike, open_predictor
+from fewleaf.diagnosis.export import build_onnx
 from fewleaf.diagnosis.site import runtime
 from fewleaf.errors import FewleafError, option
 from fewleaf.files import StrPath, atomic_folder, write_json
@@ -34,10 +35,10 @@ https://github.com/microsoft/onnxruntime. ONNX Runtime's licence and notices fol
 """
 
 
-def export_web(model: Exportable, out: StrPath, *, int8: bool | None = None, overwrite: bool = False) -> int:
+def export_web(model: PredictorLike, out: StrPath, *, int8: bool | None = None, overwrite: bool = False) -> int:
     """Writes a folder for any static host, and returns the bytes of a first visit. A large model is int8 by default."""
     check_outputs({"out": (Path(out), SITE)}, [], overwrite)
-    classifier = open_exportable(model)
+    classifier = open_predictor(model, "cpu")
     encoder = classifier.encoder
     if encoder.spec.crop not in CROPS:
         raise FewleafError(
