@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from fewleaf.diagnosis.classifiers import PredictorLike, open_predictor
 from fewleaf.files import StrPath, atomic
 from fewleaf.model.classifier import UNKNOWN, Classifier
-from fewleaf.model.int8 import LEAST_COSINE, quantise, sample_images, to_onnx
+from fewleaf.model.int8 import quantise, sample_images, strays, to_onnx
 from fewleaf.model.streaming import as_images
 from fewleaf.outputs import ONNX, check_outputs
-from fewleaf.progress import note
 
 FORMAT_VERSION = 1
 
@@ -56,8 +54,7 @@ def build_onnx(classifier: Classifier, int8: bool, *, one_photo: bool = False) -
     outputs = ["label_index", "confidence", "probabilities", "answers", "features"]
     shapes = None if one_photo else ({0: "N"},)
     proto = to_onnx(module, photos, input_names=["photos"], output_names=outputs, dynamic_shapes=shapes)
-    if int8 and not (cosine := _cosine(proto, photos, expected)) >= LEAST_COSINE:
-        note(f"{spec.name}'s features stray in int8 (cosine {cosine:.3f}), so it is exported in fp32.")
+    if int8 and strays(_features(proto, photos), expected, spec.name):
         return build_onnx(classifier, False, one_photo=one_photo)
     graph = proto.graph
     graph.output.pop()  # the features were only for that check
@@ -71,9 +68,8 @@ def build_onnx(classifier: Classifier, int8: bool, *, one_photo: bool = False) -
     return proto.SerializeToString()
 
 
-def _cosine(proto: Any, photos: Tensor, expected: Tensor) -> float:
+def _features(proto: Any, photos: Tensor) -> Tensor:
     import onnxruntime
 
     session = onnxruntime.InferenceSession(proto.SerializeToString(), providers=["CPUExecutionProvider"])
-    (found,) = session.run(["features"], {"photos": photos.numpy()})
-    return F.cosine_similarity(torch.from_numpy(found), expected).mean().item()
+    return torch.from_numpy(session.run(["features"], {"photos": photos.numpy()})[0])

@@ -22,7 +22,8 @@ VERSION = 1  # part of every cache key: raise it when the rounding changes
 LEAST_WEIGHTS = 10_000_000  # a smaller network would not win back the time that the build takes
 LEAST_COSINE = 0.9
 # Without VNNI, x86 adds pairs of products in 16 bits, which overflow unless weights keep to 7.
-LOCAL_LEVELS = 127 if any(torch.cpu.get_capabilities().get(each) for each in ("avx_vnni", "avx512_vnni")) else 64
+_SAFE_LEVELS, _HAS_VNNI = 64, any(torch.cpu.get_capabilities().get(each) for each in ("avx_vnni", "avx512_vnni"))
+LOCAL_LEVELS = 127 if _HAS_VNNI else _SAFE_LEVELS  # each side of zero; WebAssembly adds in 32 bits, and takes either
 
 
 class Int8Linear(nn.Module):
@@ -32,7 +33,7 @@ class Int8Linear(nn.Module):
     tokens are huge.
     """
 
-    def __init__(self, layer: nn.Linear, inputs: Tensor, one_photo: bool, levels: int) -> None:
+    def __init__(self, layer: nn.Linear, inputs: Tensor, one_photo: bool) -> None:
         super().__init__()
         # SmoothQuant (Xiao et al., 2023): a channel with large inputs hands half of its range to the weights.
         # In coarse steps, so that every machine builds the same graph.
@@ -41,7 +42,7 @@ class Int8Linear(nn.Module):
         smoothing = 2 ** (balance.log2().round() / 2)
         self.shares_scale = one_photo and layer.in_features <= layer.out_features
         weight = layer.weight * smoothing
-        scales = weight.abs().amax(1).clamp_min(1e-9) / levels
+        scales = weight.abs().amax(1).clamp_min(1e-9) / (LOCAL_LEVELS if one_photo else _SAFE_LEVELS)
         self.smoothing, self.scales, self.bias = nn.Buffer(1 / smoothing), nn.Buffer(scales), layer.bias
         self.codes = nn.Buffer((weight / scales[:, None]).round().T.contiguous().to(torch.int8))
         self.one, self.zero = nn.Buffer(torch.tensor(1.0)), nn.Buffer(torch.tensor(128, dtype=torch.uint8))
@@ -101,12 +102,12 @@ def sample_images(size: int) -> Tensor:
 
 
 @torch.no_grad()
-def quantise(module: nn.Module, images: Tensor, *, one_photo: bool, levels: int = 64) -> None:
-    """Replaces the linear layers that the images pass through. A weight gets `levels` steps each side of zero."""
+def quantise(module: nn.Module, images: Tensor, *, one_photo: bool) -> None:
+    """Replaces the linear layers that the images pass through. With `one_photo`, it rounds as `predict` does here."""
     replacements: dict[Any, Int8Linear] = {}
 
     def watch(layer: Any, inputs: tuple[Tensor]) -> None:
-        replacements[layer] = Int8Linear(layer, inputs[0], one_photo, levels)
+        replacements[layer] = Int8Linear(layer, inputs[0], one_photo)
 
     layers = {name: layer for name, layer in module.named_modules() if type(layer) is nn.Linear}
     hooks = [layer.register_forward_pre_hook(watch) for layer in layers.values()]
@@ -125,17 +126,22 @@ def build_graph(stage: nn.Module, images: Tensor, name: str) -> bytes:
     """Changes `stage`. Empty if its int8 output strays from its fp32 one, or if it can't be exported."""
     note(f"Preparing {name} for this processor. This takes up to half a minute, once.")
     expected = stage(images[4:])
-    quantise(stage, images, one_photo=True, levels=LOCAL_LEVELS)
+    quantise(stage, images, one_photo=True)
     try:
         graph = to_onnx(stage, images[:1], input_names=["images"]).SerializeToString()
     except torch.onnx.OnnxExporterError:
         note(f"{name} can't be exported to ONNX, so it does not run in int8.")
         return b""
-    found, expected = (F.layer_norm(each, each.shape[-1:]) for each in (Int8Graph(graph)(images[4:]), expected))
-    if (cosine := F.cosine_similarity(found, expected, dim=-1).mean()) >= LEAST_COSINE:
-        return graph
+    return b"" if strays(Int8Graph(graph)(images[4:]), expected, name) else graph
+
+
+def strays(found: Tensor, expected: Tensor, name: str) -> bool:
+    """Whether int8's features are too far from fp32's to be used. If so, it says so."""
+    cosine = F.cosine_similarity(*(F.layer_norm(each, each.shape[-1:]) for each in (found, expected)), dim=-1).mean()
+    if cosine >= LEAST_COSINE:
+        return False
     note(f"{name}'s features stray in int8 (cosine {cosine:.3f}), so it does not run in int8.")
-    return b""
+    return True
 
 
 def to_onnx(module: nn.Module, example: Tensor, **options: Any) -> Any:

@@ -31,9 +31,9 @@ from fewleaf.report.rows import DIAGNOSIS_COLUMNS, cell
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 ODD_NAME = '=<b>rouille, "é"</b>'
 READY = "Ready. Works with no network."
-READ_SQUARE = """async ([photo, size, crop]) => {
+READ_SQUARE = """async ([photo, size, crop, scaledDecode]) => {
     const { openPhoto, readSquare } = await import("./pixels.js");
-    return [...readSquare(await openPhoto(new Blob([Uint8Array.fromBase64(photo)])), size, crop)];
+    return [...await readSquare(await openPhoto(new Blob([Uint8Array.fromBase64(photo)])), size, crop, scaledDecode)];
 }"""
 
 
@@ -186,6 +186,10 @@ def test_photos_are_framed_as_in_python(host, page):
     for at, (photo, crop, tolerance) in enumerate(cases):
         found = page.evaluate(READ_SQUARE, [base64.b64encode(photo).decode(), 64, crop])
         assert np.abs(found - read_square(photo, 64, crop).ravel()).mean() <= tolerance + 0.01, at
+    for width, height, orientation in ((2400, 1800, 3), (403, 301, 1), (1200, 1600, 6), (200, 150, 1)):
+        photo = turned(speckled(width, height), orientation)
+        found = page.evaluate(READ_SQUARE, [base64.b64encode(photo).decode(), 64, "none", True])
+        assert np.abs(found - read_square(photo, 64).ravel()).mean() <= 0.01, width
     refused = {
         "WebP turned": turned(small, 6, "WEBP"),
         "can't read HEIC": b"\0\0\0\x18ftypheic",

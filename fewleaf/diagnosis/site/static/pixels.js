@@ -6,7 +6,7 @@ const ONE = 1 << 22; // Pillow's fixed point
 const TURNED = /EXIF.*(\x01\x12\0\x03\0{3}\x01\0|\x12\x01\x03\0\x01\0{3})[\x02-\x08]/s;
 const text = (bytes) => new TextDecoder("latin1").decode(bytes);
 
-// Resolves to an upright bitmap, and whether the file is a JPEG. Rejects with the reason why not.
+// Resolves to an upright bitmap, and the file's bytes if it is a JPEG. Rejects with the reason why not.
 export async function openPhoto(file) {
   const fail = (cause) => Promise.reject(new Error(cause));
   const bytes = new Uint8Array(await file.arrayBuffer().catch(() => fail("the file can't be opened")));
@@ -17,20 +17,33 @@ export async function openPhoto(file) {
   if (start.endsWith("WEBP") && TURNED.test(text(bytes))) return fail("browsers may show this WebP turned; use a JPEG");
   const isHeic = /ftyp(hei|hev|mif1)/.test(start);
   const cause = isHeic ? "this browser can't read HEIC; use a JPEG" : "not a photo that this browser reads, or too large";
-  return { isJpeg, bitmap: await createImageBitmap(new Blob([bytes])).catch(() => fail(cause)) };
+  return { jpeg: isJpeg && bytes, bitmap: await createImageBitmap(new Blob([bytes])).catch(() => fail(cause)) };
 }
 
-// size × size × RGB.
-export function readSquare({ bitmap, isJpeg }, size, crop) {
+// size × size × RGB. With `scaledDecode`, Chromium gives the very pixels that Pillow does: both use libjpeg-turbo.
+export async function readSquare({ bitmap, jpeg }, size, crop, scaledDecode) {
   // Pillow decodes a JPEG at up to an eighth, averages blocks down to thrice the size or so, and then resamples.
-  const scale = [8, 4, 2].find((each) => isJpeg && Math.min(bitmap.width, bitmap.height) >= each * size) ?? 1;
+  const scale = [8, 4, 2].find((each) => jpeg && Math.min(bitmap.width, bitmap.height) >= each * size) ?? 1;
   const sides = [bitmap.width, bitmap.height].map((side) => Math.ceil(side / scale));
+  const small = scaledDecode && scale > 1 && (await decodeAt(jpeg, ...sides).catch(() => null));
   const [x, y] = sides.map((side) => {
     const length = crop === "centre" ? Math.min(...sides) : side;
     const factor = Math.floor(length / size / 3) || 1;
-    return { start: (side - length) / 2 / factor, length: length / factor, block: scale * factor };
+    return { start: (side - length) / 2 / factor, length: length / factor, block: small ? factor : scale * factor };
   });
-  return resampleRows(resampleRows(averageBlocks(bitmap, x.block, y.block), x, size), y, size).data;
+  const blocks = averageBlocks(small || bitmap, x.block, y.block);
+  if (small) small.close();
+  return resampleRows(resampleRows(blocks, x, size), y, size).data;
+}
+
+// The size is only a wish, so this may resolve to nothing.
+async function decodeAt(data, desiredWidth, desiredHeight) {
+  const decoder = new ImageDecoder({ data, type: "image/jpeg", desiredWidth, desiredHeight });
+  const { image } = await decoder.decode();
+  const bitmap = await createImageBitmap(image);
+  image.close();
+  decoder.close();
+  return bitmap.width === desiredWidth && bitmap.height === desiredHeight ? bitmap : bitmap.close();
 }
 
 export async function thumbnail({ bitmap }, side) {

@@ -3,14 +3,19 @@
 import * as ort from "./onnxruntime.js";
 import { openPhoto, readSquare, thumbnail } from "./pixels.js";
 
-let site, session;
+let site, session, scaledDecode;
+
+async function readsRightly(check, scaled) {
+  const pixels = await readSquare(await openPhoto(check), 4, "none", scaled);
+  return pixels.every((value, at) => Math.abs(value - site.check[at]) <= 16);
+}
 
 async function start(given) {
   site = given.site;
-  const pixels = readSquare(await openPhoto(given.check), 4, "none");
-  if (pixels.some((value, at) => Math.abs(value - site.check[at]) > 16)) {
+  if (!(await readsRightly(given.check, false))) {
     throw new Error("it reads photos wrongly, perhaps through a setting against fingerprinting");
   }
+  scaledDecode = await readsRightly(given.check, true);
   ort.env.wasm.numThreads = 1; // more would need headers that static hosts don't send
   ort.env.wasm.wasmBinary = await given.runtime.arrayBuffer();
   session = await ort.InferenceSession.create(await given.model.arrayBuffer(), { logSeverityLevel: 3 });
@@ -21,7 +26,7 @@ async function diagnose(file) {
   const { size, crop, classes } = site;
   const photo = await openPhoto(file);
   try {
-    const pixels = new Uint8Array(readSquare(photo, size, crop));
+    const pixels = new Uint8Array(await readSquare(photo, size, crop, scaledDecode));
     const outputs = await session.run({ photos: new ort.Tensor("uint8", pixels, [1, size, size, 3]) });
     const chances = classes.map((name, at) => [name, outputs.probabilities.data[at]]);
     const labels = classes.filter((_, at) => outputs.answers.data[at]);
