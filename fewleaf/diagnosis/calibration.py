@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fewleaf.heads import FewShotHead, Support
+from fewleaf.heads.base import compact
 
 MOST_FOLDS, MOST_PHOTOS = 100, 500  # up to these, groups are left out one by one; above, in ten parts
 _PRIOR_FACTOR, _FACTOR_SPREAD, _SITTING_FACTOR = 7.0, 0.25, 5.5
@@ -29,16 +30,15 @@ class Calibration(NamedTuple):
     ood_spread: float
 
 
-def compact(head: FewShotHead, embeddings: Tensor) -> Tensor:
-    """No more dimensions than photos, with the same inner products, if the head sees nothing else."""
-    fewer = head.uses_inner_products and 4 * len(embeddings) < embeddings.shape[1]
-    return torch.linalg.qr(embeddings.T, mode="r").R.T.contiguous() if fewer else embeddings
+def compact_for(head: FewShotHead, embeddings: Tensor) -> Tensor:
+    """In fewer dimensions, where the head sees only inner products and that saves time."""
+    return compact(embeddings) if head.uses_inner_products and 4 * len(embeddings) < embeddings.shape[1] else embeddings
 
 
 @torch.no_grad()
 def held_out_logits(head: FewShotHead, support: Support, groups: np.ndarray) -> Tensor:
     """Each photo scored with its group left out. NaN where that would leave a class on no photo, or on all."""
-    support = Support(compact(head, support.embeddings), support.labels)
+    support = Support(compact_for(head, support.embeddings), support.labels)
     folds = torch.from_numpy(groups if groups.max() < MOST_FOLDS and len(groups) <= MOST_PHOTOS else groups % 10)
     logits = torch.full_like(support.labels, math.nan)
     for fold in folds.unique():

@@ -15,7 +15,7 @@ from fewleaf.data.photos import PhotoLike
 from fewleaf.diagnosis.calibration import (
     UNKNOWN_SLACK,
     Calibration,
-    compact,
+    compact_for,
     fit_inverse_temperature,
     fit_ood,
     held_out_logits,
@@ -258,7 +258,8 @@ class TaughtClassifier(Classifier):
     def _guess(self) -> Guesses:
         (digests, pool), taught = self.unlabelled, {example.digest for example in self.examples}
         usable = (self.strangeness(pool) <= 0) & torch.tensor([digest not in taught for digest in digests])
-        examples, pool = compact(self.head, torch.cat([self.embeddings, pool])).split([len(self.examples), len(pool)])
+        both = compact_for(self.head, torch.cat([self.embeddings, pool]))
+        examples, pool = both.split([len(self.examples), len(pool)])
         return guess(self.head, Support(examples, self.support.labels), pool, usable)
 
     def _check_labels(self, labels: Sequence[Any]) -> None:

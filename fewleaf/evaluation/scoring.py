@@ -12,6 +12,7 @@ from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode
 from fewleaf.data.inspection import Facts, inspect_files
 from fewleaf.heads import FewShotHead, Support
+from fewleaf.heads.base import compact
 from fewleaf.heads.prototype import PrototypeHead
 
 _NUMBERS_AT_ONCE = 2**20  # a batch of episodes stays in the processor's cache
@@ -26,12 +27,7 @@ class Scorer:
 
     @cached_property
     def compact(self) -> Tensor:
-        """The same inner products, in no more dimensions than there are photos."""
-        if len(self.embeddings) >= self.embeddings.shape[1] or not self.embeddings.is_cpu:
-            return self.embeddings
-        gram = (exact := self.embeddings.double()) @ exact.T
-        gram.diagonal().mul_(1 + 1e-10).add_(1e-30)  # copies of a photo would make it singular
-        return torch.linalg.cholesky(gram).float().contiguous()
+        return compact(self.embeddings)
 
     @torch.no_grad()
     def predict(self, head: FewShotHead, episodes: Sequence[Episode]) -> np.ndarray:

@@ -45,6 +45,15 @@ def centred(embeddings: Tensor, centre: Tensor) -> Tensor:
     return F.normalize(F.normalize(embeddings, dim=-1) - centre, dim=-1)
 
 
+def compact(embeddings: Tensor) -> Tensor:
+    """The same inner products, in no more dimensions than there are photos."""
+    if len(embeddings) >= embeddings.shape[1] or not embeddings.is_cpu:
+        return embeddings
+    gram = (exact := embeddings.double()) @ exact.T
+    gram.diagonal().mul_(1 + 1e-10).add_(1e-30)  # copies of a photo would make it singular
+    return torch.linalg.cholesky(gram).float().contiguous()
+
+
 def softmax(logits: Tensor) -> Tensor:
     """Over the last dimension. Where that holds only a few ways, torch's own is several times as slow."""
     return logits.mT.softmax(-2).mT

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewleaf.heads.base import FewShotHead, State, Support
-from fewleaf.heads.prototype import nearness
 
 
 class FeatHead(FewShotHead):
@@ -27,7 +26,12 @@ class FeatHead(FewShotHead):
         return (self._attend(Support(_normed(support.embeddings), support.labels).prototypes()),)
 
     def classify(self, state: State, queries: Tensor) -> Tensor:
-        return self.scale / queries.shape[-1] * nearness(_normed(queries), *state)
+        """`nearness` to the normed queries. They are many, so the norm is applied to their products instead."""
+        (prototypes,), dim = state, queries.shape[-1]
+        sums = queries.sum(-1, keepdim=True)
+        spread = ((queries.norm(dim=-1, keepdim=True).square() - sums.square() / dim) / dim).clamp_min(1e-12).sqrt()
+        products = ((prototypes - prototypes.mean(-1, keepdim=True)) @ queries.mT).mT / spread
+        return self.scale / dim * (2 * products - prototypes.square().sum(-1).unsqueeze(-2))
 
     def training_loss(self, support: Support, queries: Support, loss: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         """Each class's photos, after attending to each other, must also lie nearest to their own mean."""
