@@ -38,23 +38,31 @@ class PretrainedSource:
 
     def __call__(self, name: str, size: int | None) -> Callable[[], Any]:
         wanted = next((each for each in self.expected if name in (each.name, each.name.split(".")[0])), None)
-        name, repository = _locate(wanted.name if wanted else name)
-        pinned, file = (wanted and wanted.revision) or REVISIONS.get(name, "main"), None
-        for file in weights_files(name, repository, pinned):
-            if not wanted or _digest(file) == wanted.sha256:
-                revision = file.parent.name if file.parent.parent.name == "snapshots" else pinned
-                self.used.append(Weights(name, _digest(file), repository, revision))
-                return partial(_build, self.used[-1], file, size)
-        if file and wanted:
-            raise FewleafError(
-                f"{file} is not the {name} that this model was made with (SHA-256 {wanted.sha256}). "
-                "Set FEWLEAF_WEIGHTS to that file."
-            )
+        if wanted and wanted.revision:  # the file is looked for only if torch must run it: a cached graph needs none
+            self.used.append(wanted)
+            return lambda: _build(*_find(name, wanted), size)
+        weights, file = _find(name, wanted)
+        self.used.append(weights)
+        return partial(_build, weights, file, size)
+
+
+def _find(name: str, wanted: Weights | None) -> tuple[Weights, Path]:
+    name, repository = _locate(wanted.name if wanted else name)
+    pinned, file = (wanted and wanted.revision) or REVISIONS.get(name, "main"), None
+    for file in weights_files(name, repository, pinned):
+        if not wanted or _digest(file) == wanted.sha256:
+            revision = file.parent.name if file.parent.parent.name == "snapshots" else pinned
+            return Weights(name, _digest(file), repository, revision), file
+    if file and wanted:
         raise FewleafError(
-            f"The weights of {name} are not cached and could not be downloaded. With no network, fetch "
-            f"https://huggingface.co/{repository}/resolve/{pinned}/{_FILE} on another machine and set FEWLEAF_WEIGHTS "
-            "to that file."
+            f"{file} is not the {name} that this model was made with (SHA-256 {wanted.sha256}). "
+            "Set FEWLEAF_WEIGHTS to that file."
         )
+    raise FewleafError(
+        f"The weights of {name} are not cached and could not be downloaded. With no network, fetch "
+        f"https://huggingface.co/{repository}/resolve/{pinned}/{_FILE} on another machine and set FEWLEAF_WEIGHTS "
+        "to that file."
+    )
 
 
 def weights_files(name: str, repository: str, revision: str) -> Iterator[Path]:
