@@ -61,6 +61,9 @@ def load_crops(data: Path, model: str) -> tuple[TaughtClassifier, dict[str, Crop
     for folder in sorted((data / "tuning").iterdir()):
         parts = [fewleaf.load_collection(each) for each in (folder, data / "sittings" / folder.name) if each.is_dir()]
         photos = [photo for part in parts for photo in part.photos]
+        if {photo.digest for photo in photos} & classifier.provenance.digests:
+            print(f"{folder.name} is left out: the model learned from it.")
+            continue
         labels = np.concatenate([part.labels for part in parts])
         names = [part.relative(path) for part in parts for path in part.paths]
         examples = make_examples([photo.path for photo in photos], labels.tolist(), [""] * len(photos), names).examples

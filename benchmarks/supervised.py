@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("cases", nargs="+", choices=list(CASES), metavar="CASE", help=", ".join(CASES))
-    for option, kind in (("--epochs", int), ("--batch", int), ("--lr", float), ("--size", int)):
+    for option, kind in (("--epochs", int), ("--batch", int), ("--lr", float), ("--size", int), ("--seed", int)):
         parser.add_argument(option, type=kind, default=argparse.SUPPRESS)
     overrides = vars(parser.parse_args())
     data, out, cases = (overrides.pop(key) for key in ("data", "out", "cases"))

@@ -97,6 +97,7 @@ def main() -> None:
             ("random", crop, spread),
             ("neighbouring names", crop, runs),
             ("sittings/", crop, sitting),
+            ("random, renamed", nameless, spread),
             ("neighbouring names, renamed", nameless, runs),
             ("sittings/, renamed", nameless, sitting),
         ):

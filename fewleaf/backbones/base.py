@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-# (a timm model's name, input size) -> a function that builds it. The weights are found and checked at once.
+# (a timm model's name, input size) -> a function that builds it.
 Pretrained = Callable[[str, int | None], Callable[[], Any]]
 
 
@@ -51,6 +51,9 @@ class Backbone(nn.Module):
     def members(self, embeddings: Tensor) -> list[Tensor]:
         """The parts of an embedding that each get a loss of their own in meta-training, as an ensemble's do."""
         return [embeddings]
+
+    def ignore(self, changes: Callable[[], Tensor]) -> None:
+        """Ends meta-training. `changes` gives what bad light and focus do to embeddings: (photos, dim)."""
 
     def ood_features(self, embeddings: Tensor) -> Tensor:
         """The part of an embedding that says what kind of picture it is, for telling when a photo is out of place."""

@@ -5,7 +5,7 @@ Such examples are more like each other than new photos will be, so they make a c
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
@@ -19,7 +19,8 @@ _STAMP = re.compile(r"(20\d\d)-?(\d\d)-?(\d\d)(?:[-_ T]| at )(\d\d)[-.]?(\d\d)[-
 _CUT = re.compile(r"((?:img|dsc[nf]?)_?\d{3,5})(?:_\d\d?| ?\(\d\d?\))")  # IMG_4082_1 is cut from IMG_4082
 _NUMBERED = re.compile(r"(.*?)(\d{1,9})(\D*)")
 # In log cosine distance: how much nearer than usual two shots of a leaf lie, and the examples of a sitting.
-_ONE_LEAF, _ONE_SITTING, _DESPITE_NAMES = 0.7, 0.36, 0.45
+_ONE_LEAF, _DESPITE_NAMES = 0.7, 0.5
+_ONE_SITTING, _BY_DISEASE = 0.05, 0.85  # the same for the scene, beyond this share of how near whole embeddings lie
 _FEW = 10  # photos a class; more that are much alike are likelier to be an easy class
 
 
@@ -64,8 +65,11 @@ def same_leaf(examples: Sequence[Example], distances: np.ndarray) -> np.ndarray:
     return np.array(pairs, int).reshape(-1, 2)
 
 
-def find_sittings(examples: Sequence[Example], distances: np.ndarray) -> Sittings:
-    """By capture times, or else by the numbers in the names, or else by likeness."""
+def find_sittings(examples: Sequence[Example], distances: np.ndarray, whole: Callable[[], np.ndarray]) -> Sittings:
+    """By capture times, or else by the numbers in the names, or else by likeness.
+
+    `distances` are between the scenes, and `whole` gives those between whole embeddings.
+    """
     photos: Counter[Any] = Counter()
     sittings: Counter[Any] = Counter()
     evidence = {}
@@ -82,11 +86,18 @@ def find_sittings(examples: Sequence[Example], distances: np.ndarray) -> Sitting
             last = value
     narrow = sorted(label for label in photos if sittings[label] <= min(2, photos[label] / 2))
     most = len(narrow) >= max(2, len(photos) / 3)
-    _, within, between = _usual_distances(examples, distances)
-    alike = {SECONDS: np.inf, FRAMES: _DESPITE_NAMES, None: _ONE_SITTING}[clocks.most_common(1)[0][0]]
-    if not most and len(examples) <= _FEW * len(photos) and between - within > alike:
-        return Sittings(sorted(photos), "are much alike within each class", True)
+    clock = clocks.most_common(1)[0][0]
+    if not most and len(examples) <= _FEW * len(photos) and clock != SECONDS:
+        # An easy class is alike in its disease. A sitting is alike in its scene too.
+        limit = _DESPITE_NAMES if clock else _ONE_SITTING + _BY_DISEASE * _likeness(examples, whole())
+        if _likeness(examples, distances) > min(limit, _DESPITE_NAMES):
+            return Sittings(sorted(photos), "are much alike within each class", True)
     return Sittings(narrow, " or ".join(sorted({evidence[label] for label in narrow})), most)
+
+
+def _likeness(examples: Sequence[Example], distances: np.ndarray) -> float:
+    _, within, between = _usual_distances(examples, distances)
+    return between - within
 
 
 def _usual_distances(examples: Sequence[Example], distances: np.ndarray) -> tuple[np.ndarray, float, float]:

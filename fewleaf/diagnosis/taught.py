@@ -167,7 +167,8 @@ class TaughtClassifier(Classifier):
 
     @cached_property
     def sittings(self) -> Sittings:
-        return find_sittings(self.examples, self._distances())
+        unit = F.normalize(self.embeddings)
+        return find_sittings(self.examples, self._distances(), lambda: log_distances(unit, unit).numpy())
 
     @cached_property
     def held_out_logits(self) -> Tensor:

@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 from fewleaf.backbones import BACKBONES, EncoderSpec
 from fewleaf.backbones.base import IMAGENET_MEAN, IMAGENET_STD
+from fewleaf.data.augment import Augmentation
 from fewleaf.data.collection import Collection
 from fewleaf.data.episodes import Episode, EpisodeSampler, EpisodeSource, bounded_pool
 from fewleaf.data.loading import DataLike
@@ -33,6 +34,7 @@ from fewleaf.training.trainer import Trainer
 from fewleaf.training.views import CachedViews, FreshViews, View
 
 _INIT_VIEWS = 1200
+_SPOIL, _SPOILED_PHOTOS = Augmentation(flip=0, rotation=0, colour=0, hue=0, spoil=1), 250
 _VALIDATIONS, _VALIDATION_EPISODES, _VALIDATION_POOL = 10, 200, 50  # in a run; in each; photos a class
 
 
@@ -165,11 +167,19 @@ class EpisodicTrainer(Trainer):
         return {"val_accuracy": accuracy}
 
     def on_fit_end(self) -> dict[str, Any]:
+        self.encoder.backbone.ignore(self._spoiling)
         return {
             "loss": self.loss_name,
             "mode": "exact" if self.recipe.exact else "fast",
             "photos_used": len(_used(self.episodes)),
         }
+
+    def _spoiling(self) -> Tensor:
+        photos, encoder = self.pool.photos, self.encoder
+        views = [(at, 0) for at in sorted(_used(self.episodes), key=lambda at: photos[at].digest)[:_SPOILED_PHOTOS]]
+        sources = (type(self.views)(encoder, encoder.frozen_feature, photos, how) for how in (_SPOIL, None))
+        spoiled, clean = (self.run(encoder.trained, source, views) for source in sources)
+        return spoiled - clean
 
     def _draw(self, step: int) -> list[View]:
         photos = self.episodes[step].photos

@@ -84,7 +84,7 @@ _BUILTIN = replace(
     _SMALL, name="builtin", backbone="lesion-vit-pair", views=1, pool=64,
     augmentation=Augmentation(rotation=0, colour=0.1, hue=0, spoil=0.5),
 )  # fmt: skip
-_LARGE = replace(_BUILTIN, name="builtin-large", backbone="lesion-vit-large", pool=40)
+_LARGE = replace(_BUILTIN, name="builtin-large", backbone="lesion-vit-large", episodes=400, pool=40)
 
 META_RECIPES: Registry[MetaRecipe] = Registry(
     "meta-train recipe",

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 from fewleaf.backbones import BACKBONES, EncoderSpec
 from fewleaf.backbones.conv_transformer import HEAD_DIM, ConvAttention
 from fewleaf.backbones.lenet import average_pool
+from fewleaf.backbones.readout import LesionReadout
 from fewleaf.backbones.vit import VitBackbone, is_plain_vit
 from fewleaf.model.encoder import Encoder
 from tests.support import TINY_CNN, TINY_VIT
@@ -36,6 +37,17 @@ def test_the_shortcuts_equal_timms_forward_pass_and_gradients(blocks, options):
     ours, timms = backbone.trained(backbone.frozen(IMAGES.double())), network(IMAGES.double())
     torch.testing.assert_close(ours, timms)
     torch.testing.assert_close(*(torch.autograd.grad((each * direction).sum(), trained) for each in (ours, timms)))
+
+
+@torch.no_grad()
+def test_a_focused_texture_is_a_covariance_of_the_patches_that_it_attends_to():
+    torch.manual_seed(0)
+    readout, patches = LesionReadout(8, 1, 3, 2.0, 50.0, [0, 0, 1]), torch.randn(1, 12, 8)
+    readout.lesion[8:], patches[0, :, 0] = torch.eye(8)[0], torch.tensor([1.0, -1.0]).repeat(6)
+    values, vectors = torch.linalg.eigh((patches[0, ::2] @ readout.texture).T.cov())
+    root = (vectors * values.sqrt()) @ vectors.T
+    expected = F.normalize(root.flatten()[readout.upper], dim=0)
+    torch.testing.assert_close(readout(patches[:, 0], patches)[0, -6:], expected, atol=0.01, rtol=0)
 
 
 def test_a_vit_that_pools_otherwise_takes_no_shortcut():

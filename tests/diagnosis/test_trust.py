@@ -36,13 +36,19 @@ def examples(name, seconds=None):
     ],
 )
 def test_times_and_names_tell_a_sitting(name, seconds, one_sitting):
-    assert find_sittings(examples(name, seconds), APART).most == one_sitting
+    assert find_sittings(examples(name, seconds), APART, lambda: APART).most == one_sitting
 
 
 def test_likeness_tells_a_sitting_unless_the_times_deny_it():
     alike = APART - 0.6 * np.kron(np.eye(3), np.ones((5, 5)))
-    assert find_sittings(examples(lambda c, n: "leaf"), alike).most
-    assert not find_sittings(examples(lambda c, n: "leaf", lambda c, n: 86400 * n), alike).most
+    assert find_sittings(examples(lambda c, n: "leaf"), alike, lambda: alike).most
+    assert not find_sittings(examples(lambda c, n: "leaf", lambda c, n: 86400 * n), alike, lambda: alike).most
+
+
+def test_with_no_names_a_shared_scene_tells_a_sitting_and_a_shared_disease_does_not():
+    scenes, nameless = APART - 0.25 * np.kron(np.eye(3), np.ones((5, 5))), examples(lambda c, n: "leaf")
+    assert find_sittings(nameless, scenes, lambda: (scenes + APART) / 2).most
+    assert not find_sittings(nameless, scenes, lambda: scenes).most
 
 
 def test_shots_of_one_leaf_are_linked():

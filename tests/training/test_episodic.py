@@ -12,11 +12,26 @@ import torch
 
 from fewleaf import FewleafError, meta_train
 from fewleaf.backbones.vit import VitBackbone
+from fewleaf.data.transforms import blur
 from fewleaf.model.run import CHECKPOINT, Run
+from fewleaf.model.streaming import as_images
 from fewleaf.training import trainer, views
 from tests.support import QUICK, TINY_CNN, assert_same_weights, flags, kill_when
 
 EAGER = Path(__file__).parents[1] / "eager_checkpoints.py"
+
+
+def test_the_builtin_recipe_learns_to_ignore_bad_focus(source, target, fp32):
+    shape = {"size": 64, "shots": 2, "queries": 2, "episodes": 6, "within_crop": False, "ways": 4}
+    encoder = meta_train(source, "builtin", **shape).load_model().encoder
+    images = as_images(torch.tensor(np.stack([encoder.read(path) for path in sorted(target.glob("*/00[01].jpg"))])))
+    both = encoder.normalise(torch.cat([images, blur(images, torch.tensor([2.0]))]))
+    with torch.no_grad():
+        sharp, blurred = encoder(both).chunk(2)
+        encoder.backbone.nuisances.zero_()
+        plain_sharp, plain_blurred = encoder(both).chunk(2)
+    # It is the shift that all blurred photos share that moves them into one class.
+    assert (sharp - blurred).mean(0).norm() < 0.75 * (plain_sharp - plain_blurred).mean(0).norm()
 
 
 def test_a_run_holds_its_record_and_only_what_changed(meta_run):

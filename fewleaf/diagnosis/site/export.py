@@ -15,6 +15,7 @@ from fewleaf.errors import FewleafError, option
 from fewleaf.files import StrPath, atomic_folder, write_json
 from fewleaf.model.classifier import Classifier
 from fewleaf.model.int8 import is_worthwhile
+from fewleaf.model.opening import BUILTIN
 from fewleaf.outputs import SITE, SITE_INDEX, check_outputs
 
 FORMAT_VERSION = 1
@@ -25,14 +26,14 @@ _NOTICE = """\
 This site was written by fewleaf, whose code is under the MIT licence.
 
 model.onnx holds {weights}.
-fewleaf's built-in models add weights that were learned from PlantVillage (Hughes and Salathe 2015, arXiv:1511.08060).
-Those are shared under CC BY-SA 3.0, https://creativecommons.org/licenses/by-sa/3.0/.
+If it was made with one of fewleaf's built-in models, the notice at the end applies too.
 
 onnxruntime.js and onnxruntime.wasm are onnxruntime-web {version}, unchanged, from
 https://github.com/microsoft/onnxruntime. ONNX Runtime's licence and notices follow.
 
 {licence}
-"""
+
+{builtin}"""
 
 
 def export_web(model: PredictorLike, out: StrPath, *, int8: bool | None = None, overwrite: bool = False) -> int:
@@ -87,4 +88,5 @@ def _notice(classifier: Classifier) -> str:
         if each.repository
     ]
     weights = " and ".join(sources) or "the weights of a trained model"
-    return _NOTICE.format(weights=weights, version=runtime.VERSION, licence=runtime.runtime_licence())
+    builtin = (BUILTIN["builtin"].parent / "NOTICE.md").read_text("utf-8").partition("\nTo rebuild")[0]
+    return _NOTICE.format(weights=weights, version=runtime.VERSION, licence=runtime.runtime_licence(), builtin=builtin)
