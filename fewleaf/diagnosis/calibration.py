@@ -19,7 +19,7 @@ _PRIOR_FACTOR, _FACTOR_SPREAD, _SITTING_FACTOR = 7.0, 0.25, 5.5
 _PRIOR_SPREAD, _PRIOR_WEIGHT, _SPREADS_AWAY, _SPREADS_BETWEEN = 0.2, 6, 1.7, 1.3
 _SITTING_SLACK, _MOST_SLACK = 0.1, 0.6
 # For the built-in backbones: a log distance that is usual within a crop, and its part in the limit.
-_USUAL_DISTANCE = {"lesion-vit": -2.1, "lesion-vit-pair": -2.2, "lesion-vit-large": -2.1, "lesion-vit-small": -2.3}
+_USUAL_DISTANCE = {"lesion-vit": -2.1, "lesion-vit-pair": -2.2, "lesion-vit-large": -1.5, "lesion-vit-small": -2.3}
 _USUAL_SHARE = 0.3
 UNKNOWN_SLACK = {"normal": 0.0, "loose": 0.3, "off": 100.0}  # added to the limit
 

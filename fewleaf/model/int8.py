@@ -137,8 +137,8 @@ def build_graph(stage: nn.Module, images: Tensor, name: str) -> bytes:
 
 def strays(found: Tensor, expected: Tensor, name: str) -> bool:
     """Whether int8's features are too far from fp32's to be used. If so, it says so."""
-    cosine = F.cosine_similarity(*(F.layer_norm(each, each.shape[-1:]) for each in (found, expected)), dim=-1).mean()
-    if cosine >= LEAST_COSINE:
+    found, expected = (F.layer_norm(each, each.shape[-1:]) for each in (found, expected))
+    if (cosine := F.cosine_similarity(found, expected, dim=-1).mean()) >= LEAST_COSINE:
         return False
     note(f"{name}'s features stray in int8 (cosine {cosine:.3f}), so it does not run in int8.")
     return True
