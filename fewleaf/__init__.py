@@ -1,6 +1,5 @@
 """Learn a new leaf disease from a few photos."""
 
-import gc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -60,10 +59,4 @@ if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'fewleaf' has no attribute {name!r}")
-        collecting = gc.isenabled()
-        gc.disable()  # importing torch makes no garbage, and looking for some would slow it by a sixth
-        try:
-            return getattr(import_module(f"fewleaf.{_HOMES[name]}"), name)
-        finally:
-            if collecting:
-                gc.enable()
+        return getattr(import_module(f"fewleaf.{_HOMES[name]}"), name)
