@@ -105,6 +105,7 @@ def diagnose(page, *photos):
     count = page.locator("#list li").count() + len(photos)
     page.locator("#pick").set_input_files(photos)
     expect(page.locator("#list li:not(.waiting)")).to_have_count(count)
+    expect(page.locator("[data-saving]")).to_have_count(0)
     return saved_rows(page)
 
 
@@ -157,7 +158,9 @@ def test_after_one_visit_it_answers_as_predict_does_with_no_network(host, site, 
 
     page.get_by_label("Remove text.jpg").dblclick()
     page.get_by_role("button", name="Undo").click()
-    page.get_by_label("Remove grey.png").click()
+    leave = "button => (button.click(), dispatchEvent(new Event('beforeunload', { cancelable: true })))"
+    assert not page.get_by_label("Remove grey.png").evaluate(leave), "leaving before a change is stored must be held up"
+    expect(page.locator("[data-saving]")).to_have_count(0)
     page.reload()
     assert saved_rows(page) == rows[:3] + rows[4:]
     expect(page.get_by_label("Note")).to_have_value("+plot 7")
@@ -231,6 +234,7 @@ def test_it_says_what_it_cannot_keep(host, site, page, queries):
     page.evaluate("() => { Worker.prototype.postMessage = () => {}; }")  # a photo that is never answered
     page.locator("#take").set_input_files(queries[0][0])
     assert saved_rows(page)[0]["error"] == "not diagnosed yet"
+    expect(page.locator("[data-saving]")).to_have_count(0)
     page.reload()
     expect(page.get_by_role("heading", name="Not diagnosed")).to_be_visible()
     page.evaluate("() => { IDBObjectStore.prototype.put = () => { throw new Error('full'); }; }")

@@ -14,12 +14,14 @@ export class List {
   rows = new Map();
   isKept = true;
   #database;
+  #unsaved = 0;
   #tabs = new BroadcastChannel(NAME);
 
   // `changed` gets the ids of rows that came, changed or went. `failed` is called when the list can't be kept.
   constructor(changed, failed) {
     Object.assign(this, { changed, failed });
     this.#tabs.onmessage = ({ data }) => this.#apply(...data);
+    addEventListener("beforeunload", (event) => this.#unsaved && event.preventDefault());
   }
 
   async open() {
@@ -31,18 +33,26 @@ export class List {
   }
 
   async change(put, removed = []) {
+    this.#count(+1);
     this.#apply(put, removed);
     this.#tabs.postMessage([put, removed]);
     try {
       const store = await this.#store("readwrite");
       for (const row of put) store.put(row);
       for (const id of removed) store.delete(id);
+      store.transaction.commit(); // or it would wait for this page, and be lost with it
       await settled(store.transaction);
     } catch {
       this.#database = null; // a phone may close it in the background
       this.isKept = false;
       this.failed();
     }
+    this.#count(-1);
+  }
+
+  #count(step) {
+    this.#unsaved += step;
+    document.body.toggleAttribute("data-saving", this.#unsaved > 0);
   }
 
   #apply(put, removed) {
