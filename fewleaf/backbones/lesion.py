@@ -100,12 +100,13 @@ class LesionBackbone(Backbone):
 
     def ood_features(self, embeddings: Tensor) -> Tensor:
         # Lesions vary more within a crop than between crops, and so does a texture that is focused on them.
-        *own, identity = embeddings.split([*self.sizes, self.dim - sum(self.sizes)], 1)
         parts = []
-        for readout, whole in zip((self.readout, *self.others), own, strict=True):
+        for readout, whole in zip((self.readout, *self.others), self.members(embeddings), strict=True):
             class_token, _, texture = whole.split(readout.sizes, 1)
             parts += [class_token, _MINOR_SHARE * texture if readout.has_focused_texture else texture]
-        return torch.cat([*parts, _MINOR_SHARE * identity] if self.settings["identity"] else parts, 1)
+        if self.settings["identity"]:
+            parts.append(_MINOR_SHARE * embeddings[:, sum(self.sizes) :])
+        return torch.cat(parts, 1)
 
     def feature_maps(self, images: Tensor) -> list[Tensor]:
         return [self.frozen(images)[:, -(self.side**2) :].mT.unflatten(2, (self.side, -1))]

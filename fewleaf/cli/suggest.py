@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("photos", nargs="+", metavar="FOLDER", help="unlabelled photos")
     parser.add_argument("--with", dest="classifier", metavar="CLASSIFIER", help="go on from what this one was taught")
     add_numbers(parser, int, count="how many photos (default 15); at first, take three for each class you expect")
-    table = csv_kind("table", "[,;\t]".join(COLUMNS))._replace(is_text=False)  # it is meant to be edited: see below
+    table = csv_kind("table", "[,;\t]".join(COLUMNS))._replace(is_text=False)  # `_require_blank` guards its edits
     add_output(parser, "csv", table, "write a table to fill in, which `fit --data` reads")
     parser.add_argument("--model", help="the model that you will give to `fit` (default builtin)")
     add_shared(parser, "--device", "--import")

@@ -167,8 +167,7 @@ class TaughtClassifier(Classifier):
 
     @cached_property
     def sittings(self) -> Sittings:
-        unit = F.normalize(self.embeddings)
-        return find_sittings(self.examples, self._distances(), lambda: log_distances(unit, unit).numpy())
+        return find_sittings(self.examples, self._distances(), self._whole_distances)
 
     @cached_property
     def held_out_logits(self) -> Tensor:
@@ -277,6 +276,10 @@ class TaughtClassifier(Classifier):
 
     def _distances(self) -> np.ndarray:
         return log_distances(self._ood_support, self._ood_support).numpy()
+
+    def _whole_distances(self) -> np.ndarray:
+        unit = F.normalize(self.embeddings)
+        return log_distances(unit, unit).numpy()
 
     def _ood_features(self, embeddings: Tensor) -> Tensor:
         return F.normalize(self.encoder.backbone.ood_features(embeddings), dim=-1)
